@@ -1,0 +1,83 @@
+package config
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dlclark/regexp2/v2"
+)
+
+// Written, embedded in an options struct, tells which options the job wrote and where.
+type Written struct {
+	block  Pos
+	fields map[string]Field
+}
+
+// Has reports whether the job wrote an option, under its name or an alias.
+func (w Written) Has(option string) bool {
+	_, ok := w.fields[option]
+	return ok
+}
+
+// At returns the place of an option, or of its block if it was not written.
+func (w Written) At(option string) Pos {
+	if f, ok := w.fields[option]; ok {
+		return f.Pos
+	}
+	return w.block
+}
+
+// Secret is a string option that prints as stars, and is removed from logs and errors.
+type Secret string
+
+func (Secret) String() string { return Redacted }
+
+// GoString hides the value from %#v.
+func (Secret) GoString() string { return Redacted }
+
+// MarshalText hides the value from JSON.
+func (Secret) MarshalText() ([]byte, error) { return []byte(Redacted), nil }
+
+// Redacted stands in for a secret.
+const Redacted = "******"
+
+const patternTimeout = 2 * time.Second
+
+// Pattern is a regular expression as Java writes it, look-around included. It matches whole strings.
+type Pattern struct {
+	text string
+	re   *regexp2.Regexp
+}
+
+// UnmarshalText compiles the pattern.
+func (p *Pattern) UnmarshalText(text []byte) error {
+	if _, err := regexp2.Compile(string(text)); err != nil {
+		return fmt.Errorf("not a regular expression (write .* for any text): %w", err)
+	}
+	re, err := regexp2.Compile(`\A(?:` + string(text) + `)\z`)
+	if err != nil {
+		return err
+	}
+	re.MatchTimeout = patternTimeout
+	p.text, p.re = string(text), re
+	return nil
+}
+
+func (p Pattern) String() string { return p.text }
+
+// Match reports whether the pattern matches all of s. An unset pattern matches everything.
+func (p Pattern) Match(s string) (bool, error) {
+	if p.re == nil {
+		return true, nil
+	}
+	matched, err := p.re.MatchString(s)
+	if err != nil {
+		return false, fmt.Errorf("the pattern %q took more than %v on one value; simplify it", p.text, patternTimeout)
+	}
+	return matched, nil
+}
+
+// Unmarshaler is an option type that decodes itself.
+type Unmarshaler interface {
+	UnmarshalConfig(*Value) error
+}

@@ -1,0 +1,163 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"nexus/engine/checkpoint"
+	"nexus/sdk"
+	"nexus/table"
+)
+
+// attempt runs a job once, from its saved record until it ends, stops or fails. It performs what
+// the coordinator decides.
+type attempt struct {
+	*run
+	pipeline    *pipeline
+	coordinator *Coordinator
+	worker      *worker
+	interval    time.Duration
+	altered     []*alteration
+	planTimers  map[string]*time.Timer
+}
+
+// bind fits the plugins to their tables and to the record.
+func (a *attempt) bind(ctx context.Context, record *checkpoint.Record) error {
+	var errs []error
+	for _, s := range a.pipeline.sources {
+		var saved []*table.Table
+		if state := record.Sources[s.id]; state != nil && state.Target == s.target {
+			saved = state.Tables
+		}
+		if !record.Final {
+			errs = append(errs, a.pipeline.bindSource(ctx, s, saved))
+			continue
+		}
+		for _, t := range saved { // nothing is left to read, and the input may be gone
+			f, err := bind(ctx, s, t)
+			s.flows, errs = append(s.flows, f), append(errs, err)
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	dropped, err := a.pipeline.reconcile(record)
+	for _, id := range dropped {
+		a.log.Warn(fmt.Sprintf("%s is no longer in the job, so its state is dropped", id))
+	}
+	return err
+}
+
+func (a *attempt) newCoordinator(record *checkpoint.Record) {
+	settings := &a.job.Settings
+	c := &Coordinator{Record: record, Streaming: settings.Streaming(), Holding: map[string]bool{}, Acknowledging: map[string]bool{}}
+	if a.interval = batchInterval; c.Streaming {
+		a.interval = streamingInterval
+	}
+	for _, s := range a.pipeline.sinks {
+		paced, ok := s.Impl.(sdk.Paced)
+		if !ok {
+			continue
+		}
+		pace := paced.Pace()
+		if pace.AtEnd && !c.Streaming {
+			c.Holding[s.id] = true
+		}
+		if pace.Interval != sdk.Never {
+			a.interval = max(a.interval, pace.Interval)
+		} else if !c.Streaming {
+			c.Unbroken = true
+		}
+	}
+	if settings.Interval > 0 {
+		a.interval = settings.Interval
+	}
+	for _, s := range a.pipeline.sources {
+		c.Acknowledging[s.id] = s.Acknowledges
+	}
+	a.coordinator = c
+}
+
+// drive runs the protocol. stop asks for a clean stop; while the attempt is starting, it aborts it.
+func (a *attempt) drive(stop context.Context, record *checkpoint.Record) error {
+	if err := a.bind(stop, record); err != nil {
+		return err
+	}
+	if record.Attempt++; record.Final {
+		a.announce(record)
+	}
+	a.newCoordinator(record)
+	a.worker = startWorker(context.WithoutCancel(stop), &a.job.Settings, a.pipeline, record)
+	a.planTimers = map[string]*time.Timer{}
+	defer func() {
+		a.worker.stop()
+		for _, timer := range a.planTimers {
+			timer.Stop()
+		}
+	}()
+	due := time.NewTimer(a.interval)
+	defer due.Stop()
+	c := a.coordinator
+	for c.Start(); !c.Ended(); {
+		if len(c.Todo) == 0 {
+			event, err := a.nextEvent(stop, due)
+			if err != nil {
+				return err
+			}
+			c.Notify(event)
+			continue
+		}
+		if c.Todo[0] == ActCut {
+			due.Reset(a.interval)
+		}
+		result, err := a.performInTime(stop, c.Todo[0])
+		if err != nil {
+			return err
+		}
+		c.Complete(result)
+	}
+	return nil
+}
+
+func (a *attempt) nextEvent(stop context.Context, due *time.Timer) (Event, error) {
+	for stop.Err() == nil {
+		if event, ok := a.worker.nextEvent(); ok {
+			return event, nil
+		}
+		select {
+		case <-a.worker.ctx.Done():
+			return Event{}, context.Cause(a.worker.ctx)
+		case <-due.C:
+			return Event{Kind: CheckpointDue}, nil
+		case <-a.worker.wake:
+		case <-stop.Done():
+		}
+	}
+	return Event{Kind: StopRequested}, nil
+}
+
+func (a *attempt) performInTime(stop context.Context, action Action) (Result, error) {
+	ctx := a.worker.ctx
+	switch c := a.coordinator; {
+	case !c.Started && action == ActPlan:
+		ctx = stop
+	case action == ActDiscard && (c.Record.Final || c.Stopping):
+		a.worker.stop()
+		ctx = context.WithoutCancel(ctx)
+	case action == ActForget, action == ActFinish && c.Stopping:
+		ctx = context.WithoutCancel(ctx)
+	case action == ActCut, action == ActCommit, action == ActAcknowledge:
+		timeout := a.job.Settings.Timeout
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("a checkpoint's %s took longer than checkpoint.timeout (%v); "+
+			"check that the sinks keep up, or raise it", action, timeout))
+		defer cancel()
+	}
+	result, err := a.perform(ctx, action)
+	if cause := context.Cause(ctx); err != nil && cause != nil {
+		err = cause
+	}
+	return result, err
+}

@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"nexus/sdk"
+	"nexus/table"
+)
+
+// flow is what happens to the batches of one version of one table when they leave a stage.
+type flow struct {
+	table      *table.Table
+	steps      []*step
+	deliveries []*delivery
+}
+
+// step is a transform bound to a table.
+type step struct {
+	transform *stage
+	apply     sdk.Apply
+	outputs   []*flow
+}
+
+// delivery is a sink bound to a table.
+type delivery struct {
+	sink  *stage
+	table *table.Table
+	route sdk.Route
+	// single is the queue of a Single route, once the attempt has placed it.
+	single *queue
+}
+
+// bind builds the flow of a table that leaves a stage. It goes on past a refusal, to report them all.
+func bind(ctx context.Context, from *stage, t *table.Table) (*flow, error) {
+	f := &flow{table: t}
+	var errs []error
+	for _, next := range from.next {
+		if next.role == sdk.SinkRole {
+			route, err := next.Sink.Bind(ctx, t)
+			route.Single = route.Single || t.Changelog && len(route.Key) == 0
+			f.deliveries, errs = append(f.deliveries, &delivery{sink: next, table: t, route: route}), append(errs, next.fail(err))
+			continue
+		}
+		tables, apply, err := next.Transform.Bind(ctx, t)
+		if err != nil {
+			errs = append(errs, next.fail(err))
+			continue
+		}
+		s := &step{transform: next, apply: apply}
+		for _, out := range tables {
+			output, err := bind(ctx, next, out)
+			s.outputs, errs = append(s.outputs, output), append(errs, err)
+		}
+		f.steps = append(f.steps, s)
+	}
+	return f, errors.Join(errs...)
+}
+
+func (f *flow) eachDelivery(visit func(*delivery)) {
+	for _, d := range f.deliveries {
+		visit(d)
+	}
+	for _, s := range f.steps {
+		for _, output := range s.outputs {
+			output.eachDelivery(visit)
+		}
+	}
+}
+
+// push carries a batch through the transforms, in the reader's goroutine, and hands it to the sinks.
+func (r *reading) push(f *flow, b table.Batch) error {
+	for _, d := range f.deliveries {
+		if err := r.deliver(d, b); err != nil {
+			return err
+		}
+	}
+	for _, s := range f.steps {
+		if err := r.transform(s, b); err != nil {
+			return s.transform.fail(err)
+		}
+	}
+	return nil
+}
+
+func (r *reading) transform(s *step, b table.Batch) error {
+	if turns := s.transform.turns; turns != nil {
+		select {
+		case turns <- struct{}{}:
+			defer func() { <-turns }()
+		case <-r.ctx.Done():
+			return context.Cause(r.ctx)
+		}
+	}
+	return s.apply(r.ctx, b, stepOutput{r, s})
+}
+
+type stepOutput struct {
+	*reading
+	step *step
+}
+
+func (o stepOutput) Emit(b table.Batch) error {
+	if b.Len() == 0 {
+		return nil
+	}
+	for _, f := range o.step.outputs {
+		if f.table == b.Table {
+			return o.push(f, b)
+		}
+	}
+	return unannounced(b)
+}
+
+func unannounced(b table.Batch) error {
+	return sdk.Permanent(fmt.Errorf("emitted a version of table %s that it has not announced; this is a fault in the plugin", b.Table.Name))
+}

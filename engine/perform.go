@@ -1,0 +1,178 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"nexus/engine/checkpoint"
+	"nexus/sdk"
+)
+
+// perform takes one step of the protocol.
+func (a *attempt) perform(ctx context.Context, action Action) (result Result, err error) {
+	record := a.coordinator.Record
+	switch action {
+	case ActCut:
+		result.Cut, a.altered, err = a.worker.cut(ctx, a.coordinator.Stopping)
+	case ActFinish:
+		err = a.finish(ctx, record)
+	case ActSave:
+		record.Saved = time.Now().UTC()
+		err = a.store.Save(record)
+	case ActCommit:
+		err = a.commit(ctx, record)
+	case ActAcknowledge:
+		err = a.acknowledge(ctx, record)
+	case ActMigrate:
+		if a.replacing && !a.coordinator.Started { // save modes may now remove what the old record builds on
+			err = a.store.Clear()
+		}
+		if err == nil {
+			result.Inputs, err = a.migrate(ctx, record)
+		}
+	case ActPlan:
+		result.Plans, err = a.plan(ctx, record)
+	case ActDiscard:
+		err = a.pipeline.discard(ctx, record, record.Final)
+	case ActAssign:
+		a.assign(record)
+	case ActForget:
+		err = a.store.Clear()
+	}
+	return result, err
+}
+
+func (a *attempt) finish(ctx context.Context, record *checkpoint.Record) error {
+	var errs []error
+	for _, s := range a.pipeline.sinks {
+		if finisher, ok := s.Impl.(sdk.Finisher); ok {
+			written := map[string]int64{}
+			for name, rows := range record.Sinks[s.id].Rows {
+				written[name] = rows.Moved
+			}
+			errs = append(errs, s.fail(finisher.Finish(ctx, written)))
+		}
+	}
+	return sdk.Permanent(errors.Join(errs...))
+}
+
+func (a *attempt) commit(ctx context.Context, record *checkpoint.Record) error {
+	for _, s := range a.pipeline.sinks {
+		committer, ok := s.Impl.(sdk.Committer)
+		if state := record.Sinks[s.id]; ok && state.Due {
+			if err := committer.Commit(ctx, sdk.Epoch{Owner: ownerOf(s, record), Number: record.Epoch}, state.Receipts); err != nil {
+				return s.fail(err)
+			}
+		}
+	}
+	return nil
+}
+
+func (a *attempt) acknowledge(ctx context.Context, record *checkpoint.Record) error {
+	for _, s := range a.pipeline.sources {
+		if splits := record.Sources[s.id].Unacknowledged; len(splits) > 0 && a.coordinator.Published() {
+			if err := s.Source.Acknowledge(ctx, splits); err != nil {
+				return s.fail(err)
+			}
+		}
+	}
+	return nil
+}
+
+// migrate compares what each sink gets now with what its target was last made to fit. A crash
+// before that is saved finds the same differences again.
+func (a *attempt) migrate(ctx context.Context, record *checkpoint.Record) (map[string]map[string]checkpoint.Input, error) {
+	a.pipeline.binding.Lock()
+	defer a.pipeline.binding.Unlock()
+	for _, change := range a.altered {
+		change.pool.adopt(change.flow)
+	}
+	type sinkTarget struct{ sink, target string }
+	used := map[sinkTarget]bool{}
+	fitted := map[string]map[string]checkpoint.Input{}
+	for id, sink := range record.Sinks {
+		fitted[id] = map[string]checkpoint.Input{}
+		for _, in := range sink.Inputs {
+			used[sinkTarget{id, in.Target}] = true
+		}
+	}
+	for _, in := range a.pipeline.inputs() {
+		before, target := record.Sinks[in.sink.id].Inputs[in.key].Table, sinkTarget{in.sink.id, in.route.Target}
+		change := sdk.Change{Owner: ownerOf(in.sink, record), From: before, To: in.table, NewTarget: !used[target]}
+		used[target], fitted[in.sink.id][in.key] = true, checkpoint.Input{Target: in.route.Target, Table: in.table}
+		if migrator, ok := in.sink.Impl.(sdk.Migrator); ok && (before == nil || !before.Same(in.table)) {
+			change.Edited = !a.coordinator.Started && !record.Altering
+			if err := migrator.Migrate(ctx, change); err != nil {
+				return nil, in.sink.fail(err)
+			}
+		}
+	}
+	return fitted, nil
+}
+
+func (a *attempt) plan(ctx context.Context, record *checkpoint.Record) ([]SourcePlan, error) {
+	var plans []SourcePlan
+	for _, id := range a.coordinator.ToPlan {
+		source, state := a.worker.readers[id].source, record.Sources[id]
+		plan, err := source.Source.Plan(ctx, sdk.Progress[json.RawMessage]{
+			First: !state.Planned, Memo: state.Memo, Open: state.Open, Ended: state.Ended,
+		})
+		if err == nil {
+			err = checkSplitIDs(state.Open, plan)
+		}
+		if err != nil {
+			return nil, source.fail(err)
+		}
+		if timer := a.planTimers[id]; timer != nil {
+			timer.Stop()
+		}
+		if plan.Again > 0 {
+			a.planTimers[id] = time.AfterFunc(plan.Again, func() { a.worker.notify(Event{Kind: PlanDue, Source: id}) })
+		}
+		plans = append(plans, SourcePlan{id, plan})
+	}
+	return plans, nil
+}
+
+func checkSplitIDs(open []checkpoint.Split, plan sdk.Plan[json.RawMessage]) error {
+	taken := make(map[string]bool, len(open))
+	for _, split := range open {
+		taken[split.ID] = true
+	}
+	for _, split := range plan.Add {
+		if taken[split.ID] {
+			return sdk.Permanent(fmt.Errorf("planned the split %q twice; this is a fault in the plugin", split.ID))
+		}
+		taken[split.ID] = true
+	}
+	return nil
+}
+
+func (a *attempt) assign(record *checkpoint.Record) {
+	if !a.coordinator.Started {
+		a.announce(record)
+	}
+	a.worker.assign(a.coordinator.ToAssign)
+	for _, change := range a.altered {
+		close(change.done)
+	}
+	a.altered = nil
+	a.worker.gate.open(false)
+}
+
+func (p *pipeline) discard(ctx context.Context, record *checkpoint.Record, over bool) error {
+	var errs []error
+	for _, s := range p.sinks {
+		if committer, ok := s.Impl.(sdk.Committer); ok {
+			leftovers := sdk.Leftovers{Owner: ownerOf(s, record), Over: over}
+			if state := record.Sinks[s.id]; state != nil {
+				leftovers.Keep = state.Receipts
+			}
+			errs = append(errs, s.fail(committer.Discard(ctx, leftovers)))
+		}
+	}
+	return errors.Join(errs...)
+}

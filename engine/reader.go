@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+
+	"nexus/engine/checkpoint"
+	"nexus/sdk"
+	"nexus/table"
+)
+
+// reading is one call of a source's Read, and the Emitter that the call gets.
+type reading struct {
+	*readerPool
+	ctx     context.Context
+	split   checkpoint.Split
+	slot    int
+	batches int
+	stride  stride
+	// private are the writers that stage a Whole split apart.
+	private []*epochWriter
+}
+
+func (r *reading) run() error {
+	defer func() {
+		for _, w := range r.private {
+			_ = w.close() // only left open when the split has failed
+		}
+	}()
+	if err := r.source.Source.Read(r.ctx, r.split.Work, r); err != nil {
+		return r.source.fail(err)
+	}
+	if err := context.Cause(r.ctx); err != nil { // a reader that returns nil when stopped has not ended
+		return err
+	}
+	for _, w := range r.private {
+		result, err := w.prepare(r.ctx)
+		if err != nil {
+			return err
+		}
+		r.stride.receipts = append(r.stride.receipts, result.receipts...)
+		for key, rows := range result.skipped {
+			r.stride.counts.add(key.stage, key.table, rows)
+		}
+	}
+	r.mark(true)
+	return nil
+}
+
+func (r *reading) apart(pool *writerPool) *epochWriter {
+	for _, w := range r.private {
+		if w.pool == pool {
+			return w
+		}
+	}
+	r.private = append(r.private, &epochWriter{pool: pool})
+	return r.private[len(r.private)-1]
+}
+
+func (r *reading) count(s *stage, b table.Batch) {
+	r.stride.counts.add(s, b.Table.Name, checkpoint.Rows{Moved: int64(b.Len())})
+}
+
+func (r *reading) enter() error {
+	if r.stride.inside || r.split.Whole {
+		return context.Cause(r.ctx)
+	}
+	err := r.worker.gate.enter(r.ctx)
+	r.stride.inside = err == nil
+	return err
+}
+
+func (r *reading) mark(ended bool) {
+	r.worker.gate.mark(Mark{r.source.id, r.split, ended}, r.stride)
+	r.stride = stride{}
+}
+
+// Emit implements sdk.Emitter.
+func (r *reading) Emit(b table.Batch) error {
+	if b.Len() == 0 {
+		return context.Cause(r.ctx)
+	}
+	if err := r.limiter.wait(r.ctx, b); err != nil {
+		return err
+	}
+	if err := r.enter(); err != nil {
+		return err
+	}
+	f, ok := r.flows.Load(b.Table)
+	if !ok {
+		return unannounced(b)
+	}
+	r.count(r.source, b)
+	r.batches++
+	return r.push(f.(*flow), b)
+}
+
+// Reject implements sdk.Emitter.
+func (r *reading) Reject(row *sdk.BadRow) error {
+	return rejecter{r.source, &r.stride.counts}.Reject(row)
+}
+
+// Mark implements sdk.Emitter.
+func (r *reading) Mark(rest json.RawMessage) error {
+	if r.split.Work = rest; !r.split.Whole {
+		r.mark(false)
+	}
+	return context.Cause(r.ctx)
+}
+
+// alteration is a schema change on its way from a reader to the sinks.
+type alteration struct {
+	pool *readerPool
+	flow *flow
+	done chan struct{}
+}
+
+// Alter implements sdk.Emitter.
+func (r *reading) Alter(to *table.Table, rest json.RawMessage) error {
+	if r.split.Whole {
+		return sdk.Permanent(errors.New("a Whole split cannot alter a table; this is a fault in the plugin"))
+	}
+	r.worker.pipeline.binding.Lock()
+	f, err := bind(r.ctx, r.source, to)
+	r.worker.pipeline.binding.Unlock()
+	if err != nil {
+		return err
+	}
+	change := &alteration{r.readerPool, f, make(chan struct{})}
+	r.split.Work, r.stride.altered = rest, change
+	r.mark(false)
+	r.worker.notify(Event{Kind: TableAltered})
+	select {
+	case <-change.done:
+		return nil
+	case <-r.ctx.Done():
+		return context.Cause(r.ctx)
+	}
+}
+
+// readerPool reads the splits of one source, so many at a time.
+type readerPool struct {
+	worker  *worker
+	source  *stage
+	limiter *limiter
+	flows   sync.Map // *table.Table to *flow
+
+	// The worker's lock guards the rest.
+	waiting []checkpoint.Split
+	busy    []bool // by slot
+	endless int    // how many have been started
+	ordered bool   // one split at a time
+}
+
+// adopt makes f the flow of its table, in place of an earlier version's.
+func (p *readerPool) adopt(f *flow) {
+	f.eachDelivery(func(d *delivery) { d.sink.writers.place(d) })
+	defer p.flows.Store(f.table, f)
+	for i, old := range p.source.flows {
+		if old.table.Name == f.table.Name {
+			p.flows.Delete(old.table)
+			p.source.flows[i] = f
+			return
+		}
+	}
+	p.source.flows = append(p.source.flows, f)
+}

@@ -1,0 +1,143 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"nexus/sdk"
+	"nexus/table"
+)
+
+// batchOverhead stands for the memory around a batch's values, so that tiny batches fill a queue too.
+const batchOverhead = 512
+
+// writerPool is the writers of one sink.
+type writerPool struct {
+	sink    *stage
+	owner   sdk.Owner
+	attempt int
+	begun   atomic.Int64
+	queues  []*queue
+	// singles gives each target that needs one writer its queue. Only the pipeline's binding lock guards it.
+	singles map[string]int
+}
+
+// prepared is a writer's answer to a barrier.
+type prepared struct {
+	receipts []Receipt
+	skipped  tally
+}
+
+// epochWriter begins a writer when the first row of an epoch arrives.
+type epochWriter struct {
+	pool    *writerPool
+	writer  sdk.Writer
+	skipped tally
+}
+
+func (w *epochWriter) write(ctx context.Context, b table.Batch) error {
+	p := w.pool
+	if w.writer == nil {
+		writer, err := p.sink.Sink.Begin(ctx, sdk.WriterID{
+			Owner: p.owner, Attempt: p.attempt, Number: int(p.begun.Add(1)), Rejecter: rejecter{p.sink, &w.skipped},
+		})
+		if err != nil {
+			return p.sink.fail(err)
+		}
+		w.writer = writer
+	}
+	return p.sink.fail(w.writer.Write(ctx, b))
+}
+
+func (w *epochWriter) prepare(ctx context.Context) (prepared, error) {
+	if w.writer == nil {
+		return prepared{}, nil
+	}
+	receipt, err := w.writer.Prepare(ctx)
+	if err := errors.Join(w.pool.sink.fail(err), w.close()); err != nil {
+		return prepared{}, err
+	}
+	result := prepared{skipped: w.skipped}
+	if w.skipped = nil; receipt != nil {
+		result.receipts = []Receipt{{w.pool.sink.id, receipt}}
+	}
+	return result, nil
+}
+
+func (w *epochWriter) close() error {
+	if w.writer == nil {
+		return nil
+	}
+	defer func() { w.writer = nil }()
+	return w.pool.sink.fail(w.writer.Close())
+}
+
+// serve writes what arrives in a queue until the attempt ends.
+func (p *writerPool) serve(ctx context.Context, q *queue) error {
+	w := epochWriter{pool: p}
+	defer func() { _ = w.close() }() // the attempt has already failed or ended
+	for {
+		item, err := q.take(ctx)
+		if err != nil {
+			return err
+		}
+		if item.prepared == nil {
+			if err := w.write(ctx, item.batch); err != nil {
+				return err
+			}
+			continue
+		}
+		result, err := w.prepare(ctx)
+		if err != nil {
+			return err
+		}
+		item.prepared <- result
+	}
+}
+
+// place chooses the one writer of a delivery that needs one, spreading targets evenly.
+func (p *writerPool) place(d *delivery) {
+	if !d.route.Single {
+		return
+	}
+	if _, placed := p.singles[d.route.Target]; !placed {
+		p.singles[d.route.Target] = len(p.singles) % len(p.queues)
+	}
+	d.single = p.queues[p.singles[d.route.Target]]
+}
+
+// deliver routes a batch to the writers of one sink.
+func (r *reading) deliver(d *delivery, b table.Batch) error {
+	r.count(d.sink, b)
+	pool := d.sink.writers
+	put := func(q *queue, b table.Batch) error {
+		size := b.Size() + batchOverhead*(1+len(b.Table.Columns))
+		r.stride.bytes += size
+		return q.put(r.ctx, queued{batch: b, size: size})
+	}
+	if len(d.route.Key) > 0 {
+		b = b.SplitKeyChanges(d.route.Key)
+	}
+	if _, stages := d.sink.Impl.(sdk.Committer); stages && r.split.Whole {
+		return r.apart(pool).write(r.ctx, b)
+	}
+	switch n := len(pool.queues); {
+	case d.single != nil:
+		return put(d.single, b)
+	case len(d.route.Key) > 0:
+		for i, part := range b.Partition(d.route.Key, n) {
+			if part.Len() == 0 {
+				continue
+			}
+			if err := put(pool.queues[i], part); err != nil {
+				return err
+			}
+		}
+		return nil
+	case n > r.source.parallelism: // the job asks for more writers than readers, so take turns
+		return put(pool.queues[(r.slot+r.batches)%n], b)
+	default: // a reader keeps to one writer, so that a split stays in order
+		return put(pool.queues[r.slot%n], b)
+	}
+}

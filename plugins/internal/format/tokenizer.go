@@ -1,0 +1,235 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+
+	"nexus/plugins/internal/scalar"
+)
+
+// Dialect is a way of writing delimited rows: CSV if it has a Quote, else SeaTunnel's text.
+type Dialect struct {
+	// Field separates fields. If it is empty, a row is one field.
+	Field string
+	// Row ends a row; "\n" takes "\r\n" too. If it is empty, the data is one row, as a message is.
+	Row           string
+	Quote, Escape byte
+	// Null is the spelling of NULL. If it is nil, an empty field without quotes is NULL.
+	Null  *string
+	Style scalar.Style
+}
+
+// DefaultTextDelimiter is Hive's, which SeaTunnel uses for text files.
+const DefaultTextDelimiter = "\x01"
+
+// cell is one field of a record, as a range of its data.
+type cell struct {
+	from, to int32
+	// quoted fields are never NULL, and escaped ones need Tokenizer.text to undo their escapes.
+	quoted, escaped bool
+}
+
+var (
+	errOpenQuote  = errors.New("a quote is never closed")
+	errAfterQuote = errors.New(`text follows a closing quote; write a quote inside a field twice, or set escape_char`)
+)
+
+// Tokenizer cuts records into fields.
+type Tokenizer struct {
+	Dialect
+	field, row []byte
+	data       []byte
+	cells      []cell
+	scratch    []byte
+}
+
+// NewTokenizer returns a tokenizer of a dialect.
+func NewTokenizer(d Dialect) *Tokenizer {
+	if d.Escape == d.Quote {
+		d.Escape = 0
+	}
+	return &Tokenizer{Dialect: d, field: []byte(d.Field), row: []byte(d.Row)}
+}
+
+func index(data, separator []byte) int {
+	switch len(separator) {
+	case 0:
+		return -1
+	case 1:
+		return bytes.IndexByte(data, separator[0])
+	}
+	return bytes.Index(data, separator)
+}
+
+// lineEnd returns where the line that holds from ends, and where the next starts: 0 if it is incomplete.
+func (t *Tokenizer) lineEnd(from int, atEnd bool) (end, next int) {
+	if i := index(t.data[from:], t.row); i >= 0 {
+		end, next = from+i, from+i+len(t.row)
+	} else if atEnd {
+		end, next = len(t.data), len(t.data)
+	}
+	if end > from && t.data[end-1] == '\r' && t.Row == "\n" {
+		end--
+	}
+	return end, next
+}
+
+// Split cuts the record at the start of data, and returns its length as Consumer.Consume does.
+func (t *Tokenizer) Split(data []byte, atEnd bool) (n int, err error) {
+	t.data, t.cells = data, t.cells[:0]
+	end, next := t.lineEnd(0, atEnd)
+	for at := 0; next > 0 || len(data) == 0 && atEnd; at += len(t.field) {
+		c := cell{from: int32(at)}
+		if t.Quote != 0 && at < end && data[at] == t.Quote {
+			if at, c = t.quotedCell(at + 1); at < 0 || at == len(data) && !atEnd {
+				if atEnd {
+					return len(data), &RecordError{int(c.from), errOpenQuote}
+				}
+				return 0, nil
+			}
+			if at > end {
+				if end, next = t.lineEnd(at, atEnd); next == 0 {
+					return 0, nil
+				}
+			}
+		}
+		from := at
+		if i := index(data[at:end], t.field); i >= 0 {
+			at += i
+		} else {
+			at = end
+		}
+		if t.Escape != 0 && !c.quoted && bytes.IndexByte(data[from:at], t.Escape) >= 0 {
+			c.escaped = true
+			if at, end, next = t.escapedCell(from, atEnd); next == 0 {
+				return 0, nil
+			}
+		}
+		if !c.quoted {
+			c.to = int32(at)
+		} else if at > from && len(bytes.Trim(data[from:at], " \t")) > 0 && err == nil {
+			err = &RecordError{from, errAfterQuote}
+		}
+		if t.cells = append(t.cells, c); at == end {
+			return next, err
+		}
+	}
+	return 0, nil
+}
+
+// quotedCell reads from after an opening quote, and returns the place after the closing one, or -1.
+func (t *Tokenizer) quotedCell(from int) (after int, c cell) {
+	c = cell{from: int32(from), quoted: true}
+	for at := from; at <= len(t.data); {
+		i := bytes.IndexByte(t.data[at:], t.Quote)
+		if i < 0 {
+			break
+		}
+		quote := at + i
+		if t.Escape != 0 && bytes.IndexByte(t.data[at:quote], t.Escape) >= 0 {
+			c.escaped = true
+			if escapes := quote - at - len(bytes.TrimRight(t.data[at:quote], string(t.Escape))); escapes%2 == 1 {
+				at = quote + 1
+				continue
+			}
+		}
+		if quote+1 == len(t.data) || t.data[quote+1] != t.Quote {
+			c.to = int32(quote)
+			return quote + 1, c
+		}
+		c.escaped, at = true, quote+2
+	}
+	return -1, c
+}
+
+// escapedCell finds the end of an unquoted field in which a delimiter or a line end may be escaped.
+func (t *Tokenizer) escapedCell(at int, atEnd bool) (to, end, next int) {
+	for ; at < len(t.data); at++ {
+		rest := t.data[at:]
+		if rest[0] == t.Escape {
+			at++
+		} else if len(t.field) > 0 && bytes.HasPrefix(rest, t.field) || len(t.row) > 0 && bytes.HasPrefix(rest, t.row) ||
+			t.Row == "\n" && bytes.HasPrefix(rest, []byte("\r\n")) {
+			break
+		}
+	}
+	at = min(at, len(t.data))
+	end, next = t.lineEnd(at, atEnd)
+	return at, end, next
+}
+
+// text returns a cell's value. It is valid until the next call.
+func (t *Tokenizer) text(c cell) []byte {
+	raw := t.data[c.from:c.to]
+	if !c.escaped {
+		return raw
+	}
+	t.scratch = t.scratch[:0]
+	for i := 0; i < len(raw); i++ {
+		b := raw[i]
+		switch {
+		case i+1 == len(raw):
+		case b == t.Escape && t.Escape != 0:
+			i++
+			if b = unescaped[raw[i]]; b == 0 {
+				b = raw[i]
+			}
+		case b == t.Quote && c.quoted:
+			i++
+		}
+		t.scratch = append(t.scratch, b)
+	}
+	return t.scratch
+}
+
+var unescaped = [256]byte{'n': '\n', 'r': '\r', 't': '\t', 'b': '\b', 'f': '\f'}
+
+// isNull reports whether a cell is NULL in a column of any type.
+func (t *Tokenizer) isNull(c cell) bool {
+	if t.Null == nil {
+		return c.from == c.to && !c.quoted
+	}
+	return !c.quoted && string(t.data[c.from:c.to]) == *t.Null
+}
+
+// Fields returns the fields of the last record.
+func (t *Tokenizer) Fields() []string {
+	fields := make([]string, len(t.cells))
+	for i, c := range t.cells {
+		fields[i] = string(t.text(c))
+	}
+	return fields
+}
+
+// Blank reports whether the last record has nothing but delimiters and spaces.
+func (t *Tokenizer) Blank() bool {
+	for _, c := range t.cells {
+		if c.quoted || c.from < c.to && (t.data[c.from] > ' ' || len(bytes.Trim(t.data[c.from:c.to], " \t")) > 0) {
+			return false
+		}
+	}
+	return true
+}
+
+// Anywhere implements Framer.
+func (t *Tokenizer) Anywhere() bool { return t.Quote == 0 && t.Escape == 0 && len(t.row) == 1 }
+
+// LastBoundary implements Framer. Only records with a quote in them need tokenizing.
+func (t *Tokenizer) LastBoundary(data []byte) int {
+	for at := 0; ; {
+		if t.Escape == 0 && len(t.row) == 1 {
+			plain := data[at:]
+			if t.Quote != 0 {
+				if i := bytes.IndexByte(plain, t.Quote); i >= 0 {
+					plain = plain[:i]
+				}
+			}
+			at += bytes.LastIndexByte(plain, t.row[0]) + 1
+		}
+		n, _ := t.Split(data[at:], false) // a bad record is reported by its reader
+		if n == 0 {
+			return at
+		}
+		at += n
+	}
+}

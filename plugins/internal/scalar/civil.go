@@ -1,0 +1,100 @@
+package scalar
+
+import (
+	"errors"
+
+	"nexus/table"
+)
+
+// Microseconds in larger units.
+const (
+	MicrosPerSecond = 1_000_000
+	MicrosPerDay    = secondsPerDay * MicrosPerSecond
+	secondsPerDay   = 24 * 60 * 60
+
+	daysPerEra      = 146097 // 400 years
+	daysBeforeEpoch = 719468 // from 0000-03-01 to 1970-01-01
+)
+
+var (
+	errNoSuchTime = errors.New("there is no such day or time")
+	errNanos      = errors.New("times hold microseconds, so read the column as a string to keep finer digits")
+	errHasZone    = errors.New("it has a zone offset, so declare the column as timestamp_tz")
+	errNeedsZone  = errors.New("it has no zone offset, so declare the column as timestamp")
+	errHasTime    = errors.New("it has a time of day, so declare the column as timestamp")
+)
+
+// civil is a date and time as people write it.
+type civil struct {
+	year, month, day            int
+	hour, minute, second, nanos int
+	offset                      int // seconds east of UTC
+	zoned                       bool
+}
+
+func (c *civil) validDate() bool {
+	if c.month < 1 || c.month > 12 || c.day < 1 {
+		return false
+	}
+	if c.month == 2 && c.day == 29 {
+		return c.year%4 == 0 && (c.year%100 != 0 || c.year%400 == 0)
+	}
+	return c.day <= [...]int{31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}[c.month-1]
+}
+
+// days counts from 1970 in years that start in March, which puts the leap day last.
+func (c *civil) days() int64 {
+	year, month := uint32(c.year+400), uint32(c.month+9)%12
+	if c.month <= 2 {
+		year--
+	}
+	return int64(year*365+year/4-year/100+year/400+(153*month+2)/5) + int64(c.day) - 1 - daysPerEra - daysBeforeEpoch
+}
+
+// value returns c as a column of the type stores it.
+func (c *civil) value(id table.TypeID) (int64, error) {
+	clock := int64((c.hour*60+c.minute)*60+c.second)*MicrosPerSecond + int64(c.nanos/1000)
+	switch {
+	case c.hour > 23 || c.minute > 59 || c.second > 59 || id != table.Time && !c.validDate():
+		return 0, errNoSuchTime
+	case c.nanos%1000 != 0:
+		return 0, errNanos
+	case id == table.TimestampTZ && !c.zoned:
+		return 0, errNeedsZone
+	case id != table.TimestampTZ && c.offset != 0:
+		return 0, errHasZone
+	case id == table.Time:
+		return clock, nil
+	case id == table.Date && clock != 0:
+		return 0, errHasTime
+	case id == table.Date:
+		return c.days(), nil
+	}
+	return c.days()*MicrosPerDay + clock - int64(c.offset)*MicrosPerSecond, nil
+}
+
+// splitValue returns a stored value as days since 1970 and microseconds since midnight.
+func splitValue(id table.TypeID, value int64) (days, clock int64) {
+	if id == table.Date {
+		return value, 0
+	}
+	if days, clock = value/MicrosPerDay, value%MicrosPerDay; clock < 0 {
+		return days - 1, clock + MicrosPerDay
+	}
+	return days, clock
+}
+
+// dateOf is the reverse of civil.days.
+func dateOf(days int64) (year, month, day int) {
+	const eras = 20_000 // enough to make any 32-bit day positive
+	z := uint64(days + daysBeforeEpoch + eras*daysPerEra)
+	dayOfEra := z % daysPerEra
+	yearOfEra := (dayOfEra - dayOfEra/1460 + dayOfEra/36524 - dayOfEra/146096) / 365
+	dayOfYear := dayOfEra - (365*yearOfEra + yearOfEra/4 - yearOfEra/100)
+	fromMarch := (5*dayOfYear + 2) / 153
+	year, month = int(yearOfEra)+(int(z/daysPerEra)-eras)*400, int(fromMarch+2)%12+1
+	if month <= 2 {
+		year++
+	}
+	return year, month, int(dayOfYear-(153*fromMarch+2)/5) + 1
+}

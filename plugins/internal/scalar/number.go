@@ -1,0 +1,159 @@
+package scalar
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"regexp"
+	"strconv"
+	"unsafe"
+
+	"nexus/table"
+)
+
+// safeDigits is how many decimal digits always fit an int64.
+const safeDigits = 18
+
+var (
+	powersOfTen = func() (p [safeDigits + 1]int64) {
+		p[0] = 1
+		for i := 1; i < len(p); i++ {
+			p[i] = p[i-1] * 10
+		}
+		return p
+	}()
+	groupedNumber = regexp.MustCompile(`^\s*[-+]?\d[\d.]*[,' \x{a0}\x{202f}_][\d.,' \x{a0}\x{202f}_]*\d\s*$`)
+
+	errRange   = errors.New("it is out of range, so choose a wider type")
+	errGrouped = errors.New("write numbers with a decimal point and without grouping, or read the column as a string")
+)
+
+// plainNumber reads the usual spelling, -123.45, of up to 18 digits. scale counts the decimals.
+func plainNumber(text []byte) (digits int64, scale int, ok bool) {
+	negative := len(text) > 0 && text[0] == '-'
+	if negative {
+		text = text[1:]
+	}
+	if len(text) == 0 || len(text) > safeDigits {
+		return 0, 0, false
+	}
+	for i, c := range text {
+		if c -= '0'; c <= 9 {
+			digits = digits*10 + int64(c)
+		} else if scale != 0 || text[i] != '.' || i == len(text)-1 {
+			return 0, 0, false
+		} else {
+			scale = len(text) - 1 - i
+		}
+	}
+	if negative {
+		digits = -digits
+	}
+	return digits, scale, true
+}
+
+func notANumber(text []byte) error {
+	if groupedNumber.Match(text) {
+		return errGrouped
+	}
+	return errMalformed
+}
+
+// IntegerRange returns the least and the greatest value of an integer type.
+func IntegerRange(id table.TypeID) (least, most int64) {
+	most = math.MaxInt64 >> (64 - 8<<(id-table.TinyInt))
+	return -most - 1, most
+}
+
+func integerParser(id table.TypeID) Parser {
+	least, most := IntegerRange(id)
+	return func(b *table.Builder, text []byte) error {
+		value, scale, ok := plainNumber(text)
+		if !ok || scale > 0 {
+			wide, err := exactDigits(text, safeDigits+1, 0)
+			if err != nil {
+				return refuse(b, text, err)
+			}
+			if value, ok = asInt64(wide); !ok {
+				return refuse(b, text, errRange)
+			}
+		}
+		if value < least || value > most {
+			return refuse(b, text, errRange)
+		}
+		b.Int(value)
+		return nil
+	}
+}
+
+func parseFloat(b *table.Builder, text []byte) error {
+	// Both numbers are exact in a double, so their quotient is the nearest double to the text.
+	if digits, scale, ok := plainNumber(text); ok && b.Type.ID == table.Double && digits != 0 && max(digits, -digits) < 1<<53 {
+		b.Float(float64(digits) / float64(powersOfTen[scale]))
+		return nil
+	}
+	bits := 64
+	if b.Type.ID == table.Float {
+		bits = 32
+	}
+	trimmed := bytes.TrimSpace(text)
+	value, err := strconv.ParseFloat(unsafe.String(unsafe.SliceData(trimmed), len(trimmed)), bits)
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return refuse(b, text, errRange)
+	case err != nil, bytes.IndexByte(trimmed, '_') >= 0:
+		return refuse(b, text, notANumber(text))
+	}
+	b.Float(value)
+	return nil
+}
+
+// appendFloat prints the shortest digits that read back as f, in the form of Java's Double.toString.
+func appendFloat(dst []byte, f float64, bits int) []byte {
+	const least, most, places = 1e-3, 1e7, 6
+	size := math.Abs(f)
+	if size >= least && size < most && bits == 64 {
+		// Most real values have few decimals, and integers print them much faster.
+		if scaled := int64(size*1e6 + 0.5); float64(scaled)/1e6 == size {
+			if f < 0 {
+				dst = append(dst, '-')
+			}
+			dst = appendPadded(append(strconv.AppendInt(dst, scaled/1e6, 10), '.'), scaled%1e6, places)
+			for dst[len(dst)-1] == '0' && dst[len(dst)-2] != '.' {
+				dst = dst[:len(dst)-1]
+			}
+			return dst
+		}
+	}
+	start := len(dst)
+	switch {
+	case math.IsNaN(f):
+		return append(dst, "NaN"...)
+	case math.IsInf(f, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(f, -1):
+		return append(dst, "-Infinity"...)
+	case f == 0 || size >= least && size < most:
+		return withPoint(strconv.AppendFloat(dst, f, 'f', -1, bits), start)
+	}
+	dst = strconv.AppendFloat(dst, f, 'e', -1, bits)
+	e := start + bytes.IndexByte(dst[start:], 'e')
+	exponent, _, _ := plainNumber(bytes.TrimPrefix(dst[e+1:], []byte("+")))
+	return strconv.AppendInt(append(withPoint(dst[:e], start), 'E'), exponent, 10)
+}
+
+func withPoint(dst []byte, start int) []byte {
+	if bytes.IndexByte(dst[start:], '.') < 0 {
+		return append(dst, ".0"...)
+	}
+	return dst
+}
+
+// appendPadded prints a value below 10^width with leading zeros.
+func appendPadded(dst []byte, value int64, width int) []byte {
+	dst = append(dst, "000000000000000000"[:width]...)
+	for i, rest := len(dst)-1, uint64(value); rest > 0; i, rest = i-1, rest/10 {
+		dst[i] = '0' + byte(rest%10)
+	}
+	return dst
+}

@@ -1,0 +1,87 @@
+package sdk
+
+import (
+	"context"
+
+	"nexus/config"
+	"nexus/table"
+)
+
+// Transform changes tables.
+type Transform interface {
+	// Bind is called for each version of each input table, and returns the tables that Apply emits.
+	Bind(ctx context.Context, in *table.Table) ([]*table.Table, Apply, error)
+}
+
+// Apply transforms one batch, keeping its order. Calls run concurrently, in the readers' goroutines.
+type Apply func(ctx context.Context, b table.Batch, out Output) error
+
+// Output takes the rows of a source or a transform.
+type Output interface {
+	// Emit passes a batch on, and blocks while the pipeline is full. Its table must be one that the
+	// plugin has announced: the same pointer.
+	Emit(table.Batch) error
+	Rejecter
+}
+
+// Selection holds the options with which every transform chooses its tables.
+type Selection struct {
+	Tables   Pattern  `option:"table_match_regex" doc:"The tables to transform; others pass through. By default, all."`
+	PerTable []*Value `option:"table_transform" doc:"Options for single tables, each block with a table_path. They win over table_match_regex."`
+}
+
+// NewTransform makes a plugin from a constructor whose first parameter is the options struct. The
+// constructor is called for the block's own options, and for each block of table_transform.
+func NewTransform[O any](name, summary string, open func(O, Env) (Transform, error)) Plugin {
+	type shared struct {
+		Common    Common    `inline:"true"`
+		Selection Selection `inline:"true"`
+	}
+	type forAll struct {
+		Own    O      `inline:"true"`
+		Shared shared `inline:"true"`
+	}
+	type forOne struct {
+		Own  O      `inline:"true"`
+		Path string `option:"table_path" required:"true" doc:"The table that this block is for."`
+	}
+	configure := func(d *config.Decoder, block *config.Value) (Common, Opener) {
+		var general forAll
+		hasGeneral := block.Get("table_transform") == nil || !config.HasOnly[shared](block)
+		var ok bool
+		if hasGeneral {
+			ok = config.Decode(d, name, block, &general)
+		} else {
+			ok = config.Decode(d, name, block, &general.Shared)
+		}
+		specific := make([]forOne, len(general.Shared.Selection.PerTable))
+		for i, entry := range general.Shared.Selection.PerTable {
+			ok = config.Decode(d, name, entry, &specific[i]) && ok
+		}
+		if !ok {
+			return general.Shared.Common, nil
+		}
+		return general.Shared.Common, func(env Env) (_ Instance, err error) {
+			s := &selector{pattern: general.Shared.Selection.Tables, byTable: map[string]Transform{}}
+			var problems Problems
+			if hasGeneral {
+				s.general, err = open(general.Own, env)
+				problems.Add(block.Pos, err)
+			}
+			for _, one := range specific {
+				s.byTable[one.Path], err = open(one.Own, env)
+				problems.Add(block.Pos, err)
+			}
+			return Instance{Transform: s, Impl: s}, problems.Err()
+		}
+	}
+	return Plugin{Role: TransformRole, Name: name, Summary: summary, Options: config.Describe[O], Configure: configure}
+}
+
+// Projection returns the result of Bind for a transform that only chooses and renames columns.
+func Projection(in *table.Table, columns []int, names []string) ([]*table.Table, Apply, error) {
+	out := in.Project(columns, names)
+	return []*table.Table{out}, func(_ context.Context, b table.Batch, next Output) error {
+		return next.Emit(b.Project(out, columns))
+	}, nil
+}

@@ -1,0 +1,136 @@
+package table
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+)
+
+// Kind says what a row does to its table.
+type Kind uint8
+
+// The kinds. An UpdateBefore is directly followed by its UpdateAfter.
+const (
+	Insert Kind = iota
+	UpdateBefore
+	UpdateAfter
+	Delete
+)
+
+func (k Kind) String() string {
+	return [...]string{"INSERT", "UPDATE_BEFORE", "UPDATE_AFTER", "DELETE"}[k]
+}
+
+// Symbol is the short form: +I, -U, +U or -D.
+func (k Kind) Symbol() string { return [...]string{"+I", "-U", "+U", "-D"}[k] }
+
+// Meta knows where the rows of a batch came from. It is asked only on demand, so it may be slow.
+type Meta interface {
+	// Origin names a row's place in its source, such as "orders.csv:8812".
+	Origin(row int) string
+}
+
+// Batch is some rows of one table. It is never changed, so stages share it freely.
+type Batch struct {
+	Table *Table
+	Rows  arrow.RecordBatch
+	// Kinds is nil when every row is an insert.
+	Kinds []Kind
+	// Meta may be nil.
+	Meta Meta
+}
+
+// NewBatch makes a batch of inserts from one array per column.
+func NewBatch(t *Table, columns []arrow.Array, rows int) Batch {
+	return Batch{Table: t, Rows: array.NewRecordBatch(t.Arrow(), columns, int64(rows))}
+}
+
+// Len is the number of rows.
+func (b Batch) Len() int {
+	if b.Rows == nil {
+		return 0
+	}
+	return int(b.Rows.NumRows())
+}
+
+// Kind returns the kind of a row.
+func (b Batch) Kind(row int) Kind {
+	if b.Kinds == nil {
+		return Insert
+	}
+	return b.Kinds[row]
+}
+
+// Origin names where a row came from, or else its table.
+func (b Batch) Origin(row int) string {
+	if b.Meta == nil {
+		return "a row of " + b.Table.Name.String()
+	}
+	return b.Meta.Origin(row)
+}
+
+// Vector returns a reader of one column.
+func (b Batch) Vector(column int) *Vector {
+	return new(View(b.Table.Columns[column].Type, b.Rows.Column(column)))
+}
+
+// Vectors returns a reader of each column.
+func (b Batch) Vectors() []Vector {
+	vectors := make([]Vector, len(b.Table.Columns))
+	for i, c := range b.Table.Columns {
+		vectors[i] = View(c.Type, b.Rows.Column(i))
+	}
+	return vectors
+}
+
+// Size is about the memory of the batch's values, in bytes.
+func (b Batch) Size() int {
+	size := len(b.Kinds)
+	for _, v := range b.Vectors() {
+		size += v.size(0, v.length)
+	}
+	return size
+}
+
+// Project returns the chosen columns as a batch of to, which Table.Project made. Nothing is copied.
+func (b Batch) Project(to *Table, columns []int) Batch {
+	arrays := make([]arrow.Array, len(columns))
+	for i, from := range columns {
+		arrays[i] = b.Rows.Column(from)
+	}
+	b.Table, b.Rows = to, array.NewRecordBatch(to.Arrow(), arrays, b.Rows.NumRows())
+	return b
+}
+
+// Slice returns rows from to to. It shares, and so keeps alive, the memory of the whole batch.
+func (b Batch) Slice(from, to int) Batch {
+	if from == 0 && to == b.Len() {
+		return b
+	}
+	b.Rows = b.Rows.NewSlice(int64(from), int64(to))
+	if b.Kinds != nil {
+		b.Kinds = b.Kinds[from:to]
+	}
+	if b.Meta != nil {
+		b.Meta = movedMeta{b.Meta, func(row int) int { return from + row }}
+	}
+	return b
+}
+
+// Take copies the chosen rows into a new batch.
+func (b Batch) Take(rows []int32) Batch {
+	built := NewRows(b.Table)
+	built.ReserveLike(b, float64(len(rows))/float64(max(b.Len(), 1)))
+	built.Copy(b, rows)
+	taken := built.Batch()
+	if b.Meta != nil {
+		taken.Meta = movedMeta{b.Meta, func(row int) int { return int(rows[row]) }}
+	}
+	return taken
+}
+
+type movedMeta struct {
+	inner Meta
+	from  func(row int) int
+}
+
+func (m movedMeta) Origin(row int) string { return m.inner.Origin(m.from(row)) }

@@ -1,0 +1,75 @@
+package table
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+)
+
+// Rows builds the batches of one table: append one value to each of Columns, then call End.
+type Rows struct {
+	Table   *Table
+	Columns []*Builder
+
+	count int
+	kinds []Kind
+}
+
+// NewRows returns an empty builder of batches.
+func NewRows(t *Table) *Rows {
+	r := &Rows{Table: t, Columns: make([]*Builder, len(t.Columns))}
+	for i, c := range t.Columns {
+		r.Columns[i] = NewBuilder(c.Type)
+	}
+	return r
+}
+
+// Len is the number of ended rows.
+func (r *Rows) Len() int { return r.count }
+
+// End completes a row.
+func (r *Rows) End(kind Kind) {
+	if kind != Insert || r.kinds != nil {
+		r.kinds = append(append(r.kinds, make([]Kind, r.count-len(r.kinds))...), kind)
+	}
+	r.count++
+}
+
+// Truncate takes back everything after the first n rows, including a row that was not ended.
+func (r *Rows) Truncate(n int) {
+	for _, c := range r.Columns {
+		c.Truncate(n)
+	}
+	if r.count = n; r.kinds != nil {
+		r.kinds = r.kinds[:n]
+	}
+}
+
+// Copy appends the chosen rows of a batch that has the same columns.
+func (r *Rows) Copy(b Batch, rows []int32) {
+	for c, v := range b.Vectors() {
+		for _, row := range rows {
+			r.Columns[c].Copy(&v, int(row))
+		}
+	}
+	for _, row := range rows {
+		r.End(b.Kind(int(row)))
+	}
+}
+
+// ReserveLike makes room for factor times the values of an earlier batch, which saves regrowing.
+func (r *Rows) ReserveLike(b Batch, factor float64) {
+	for c, v := range b.Vectors() {
+		r.Columns[c].reserveLike(&v, factor)
+	}
+}
+
+// Batch returns the rows, and leaves the builder empty.
+func (r *Rows) Batch() Batch {
+	arrays := make([]arrow.Array, len(r.Columns))
+	for i, c := range r.Columns {
+		arrays[i] = array.MakeFromData(c.finish(r.Table.Arrow().Field(i).Type))
+	}
+	b := NewBatch(r.Table, arrays, r.count)
+	b.Kinds, r.kinds, r.count = r.kinds, nil, 0
+	return b
+}
