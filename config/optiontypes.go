@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
@@ -80,4 +81,14 @@ func (p Pattern) Match(s string) (bool, error) {
 // Unmarshaler is an option type that decodes itself.
 type Unmarshaler interface {
 	UnmarshalConfig(*Value) error
+}
+
+// Listed returns the written options among those of the struct T, in the struct's order.
+func Listed[T any](w Written) (options []string) {
+	for _, o := range layoutOf(reflect.TypeFor[T]()).options {
+		if w.Has(o.Name) {
+			options = append(options, o.Name)
+		}
+	}
+	return options
 }

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"nexus/config"
 	"nexus/sdk"
@@ -26,6 +27,8 @@ type Job struct {
 
 	nodes   []*node // sources, then transforms, then sinks
 	secrets redactor
+	// warned holds the warnings already given, because plugins are opened more than once.
+	warned sync.Map
 }
 
 // node is one block of the job.
@@ -117,4 +120,13 @@ func (j *Job) identify(file *config.Job, name string, variables []string) {
 		}
 	}
 	j.ID = fileSafe(name, identity)
+}
+
+// warnOnce passes on each of the plugins' warnings the first time that it comes.
+func (j *Job) warnOnce(report func(*config.Problem)) func(*config.Problem) {
+	return func(warning *config.Problem) {
+		if _, repeated := j.warned.LoadOrStore(*warning, true); !repeated {
+			report(warning)
+		}
+	}
 }

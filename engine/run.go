@@ -125,7 +125,8 @@ func (r *run) load(fresh bool) (record *checkpoint.Record, err error) {
 }
 
 func (r *run) attempt(stop context.Context, record *checkpoint.Record) error {
-	p, problems := r.job.openPipeline(surroundings{warn: func(*config.Problem) {}, log: r.log, stdout: r.stdout})
+	warn := r.job.warnOnce(func(w *config.Problem) { r.log.Warn(strings.Replace(w.Error(), "warning: ", "", 1)) })
+	p, problems := r.job.openPipeline(surroundings{warn: warn, log: r.log, stdout: r.stdout})
 	if problems.Failed() {
 		return errors.Join(problems, p.close())
 	}

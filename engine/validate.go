@@ -31,7 +31,7 @@ type Validation struct {
 func (j *Job) Validate(ctx context.Context, connect bool) Validation {
 	var v Validation
 	p, problems := j.openPipeline(surroundings{
-		offline: !connect, warn: func(w *config.Problem) { v.Problems = append(v.Problems, w) },
+		offline: !connect, warn: j.warnOnce(func(w *config.Problem) { v.Problems = append(v.Problems, w) }),
 		log: slog.New(slog.DiscardHandler), stdout: io.Discard,
 	})
 	v.Problems = append(v.Problems, problems...)

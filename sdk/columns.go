@@ -57,3 +57,19 @@ func Placeholder(t *table.Table, name string) (string, bool) {
 	}
 	return "", false
 }
+
+// EachTable returns the blocks of a tables_configs option, or else the plugin's own block as the
+// only one. written belongs to the plugin's block, in which a table's option beside the list is an error.
+func EachTable[T any](written Written, own T, listed []T) ([]T, error) {
+	if !written.Has("tables_configs") {
+		return []T{own}, nil
+	}
+	var problems Problems
+	if len(listed) == 0 {
+		problems = append(problems, written.At("tables_configs").Errorf("tables_configs is empty").Suggest("add a block for each table"))
+	}
+	for _, option := range config.Listed[T](written) {
+		problems = append(problems, written.At(option).Errorf("%q stands beside tables_configs", option).Suggest("move it into each table's block"))
+	}
+	return listed, problems.Err()
+}

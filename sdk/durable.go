@@ -35,10 +35,10 @@ func MakeDirs(path string, mode fs.FileMode) error {
 	return SyncDir(parent)
 }
 
-// ReplaceFile writes a private file atomically and durably. One process at a time may write a path.
-func ReplaceFile(path string, data []byte) error {
+// ReplaceFile writes a file atomically and durably. One process at a time may write a path.
+func ReplaceFile(path string, data []byte, mode fs.FileMode) error {
 	next := path + ".next"
-	file, err := os.OpenFile(next, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	file, err := os.OpenFile(next, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
 		return err
 	}

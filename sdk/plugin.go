@@ -137,3 +137,6 @@ func newPlugin[O any](role Role, name, summary string, open func(O, Env) (Instan
 		},
 	}
 }
+
+// Listed returns the written options among those of the struct T.
+func Listed[T any](w Written) []string { return config.Listed[T](w) }

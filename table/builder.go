@@ -147,6 +147,14 @@ func (b *Builder) Copy(v *Vector, i int) {
 	}
 }
 
+// Last returns the memory of the newest value of a column that is not nested.
+func (b *Builder) Last() []byte {
+	if b.width == 0 {
+		return b.data[b.offsets[len(b.offsets)-2]:]
+	}
+	return b.data[len(b.data)-b.width:]
+}
+
 // Truncate takes back everything after the first n values, including the parts of an unclosed one.
 func (b *Builder) Truncate(n int) {
 	kept, _ := slices.BinarySearch(b.nulls, int32(n))

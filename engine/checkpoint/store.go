@@ -89,7 +89,7 @@ func (d *Dir) Save(r *Record) error {
 	if err != nil {
 		return err
 	}
-	if err := sdk.ReplaceFile(d.file(), data); err != nil {
+	if err := sdk.ReplaceFile(d.file(), data, 0o600); err != nil {
 		return unwritable(err)
 	}
 	return nil

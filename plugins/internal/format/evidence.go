@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"nexus/plugins/internal/scalar"
+	"nexus/sdk"
 	"nexus/table"
 )
 
@@ -111,6 +112,21 @@ func (e *Evidence) Merge(later *Evidence) {
 	}
 	for i, name := range later.names {
 		e.field([]byte(name)).Merge(later.fields[i])
+	}
+}
+
+// AdoptNames renames the columns that differ from those of earlier only in case and separators.
+func (e *Evidence) AdoptNames(earlier *Evidence) {
+	for i, name := range e.names {
+		if _, same := earlier.byName[name]; same {
+			continue
+		}
+		for _, other := range earlier.names {
+			if _, taken := e.byName[other]; !taken && sdk.Fold(other) == sdk.Fold(name) {
+				e.names[i], e.byName[other] = other, i
+				break
+			}
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package format
 import (
 	"encoding/base64"
 	"fmt"
+	"unicode/utf8"
 
 	"nexus/plugins/internal/scalar"
 	"nexus/table"
@@ -39,15 +40,23 @@ func (d *JSONDecoder) Consume(data []byte, atEnd bool) (int, error) {
 	}, func() { d.rows.Truncate(before) })
 }
 
-// AppendJSON appends one JSON value to b, or nothing if it fails. A row may be an object or a list.
-func AppendJSON(b *table.Builder, text []byte) error {
-	s := &jsonScanner{data: append(text[:len(text):len(text)], ' ')}
-	before := b.Len()
-	err := jsonReaders{scanner: s}.value(b.Type)(b)
-	if err != nil {
-		b.Truncate(before)
+// NewJSONParser returns a parser of single JSON values of any type, for one goroutine. A row may be
+// an object or a list.
+func NewJSONParser(t table.Type) scalar.Parser {
+	s := &jsonScanner{}
+	read := jsonReaders{scanner: s}.value(t)
+	return func(b *table.Builder, text []byte) error {
+		s.data, s.at = append(append(s.data[:0], text...), ' '), 0
+		before := b.Len()
+		err := read(b)
+		if err == nil && !utf8.Valid(text) {
+			err = errNotUTF8
+		}
+		if err != nil {
+			b.Truncate(before)
+		}
+		return err
 	}
-	return err
 }
 
 // valueReader appends the next value.

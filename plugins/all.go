@@ -1,0 +1,22 @@
+// Package plugins lists the plugins that are built into Nexus.
+package plugins
+
+import (
+	assertsink "nexus/plugins/sink/assert"
+	"nexus/plugins/sink/console"
+	filesink "nexus/plugins/sink/localfile"
+	"nexus/plugins/source/fake"
+	filesource "nexus/plugins/source/localfile"
+	"nexus/plugins/transform/fieldmapper"
+	"nexus/plugins/transform/filter"
+	"nexus/sdk"
+)
+
+// All returns the built-in plugins. Append your own, and pass the list to cli.Main.
+func All() []sdk.Plugin {
+	return []sdk.Plugin{
+		fake.Plugin, filesource.Plugin,
+		fieldmapper.Plugin, filter.Plugin,
+		assertsink.Plugin, console.Plugin, filesink.Plugin,
+	}
+}

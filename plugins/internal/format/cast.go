@@ -1,0 +1,41 @@
+package format
+
+import (
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"nexus/plugins/internal/scalar"
+	"nexus/table"
+)
+
+// Cast converts values to another type by way of their text, so it is exact, or fails and says
+// at which row.
+func Cast(v *table.Vector, to table.Type) (_ arrow.Array, failedRow int, _ error) {
+	printValue, parse := scalar.NewPrinter(v.Type, scalar.Style{}), scalar.NewParser(to, scalar.Style{})
+	if v.Type.Nested() {
+		printValue = NewJSONPrinter(v.Type, scalar.Style{})
+	}
+	if to.Nested() {
+		parse = NewJSONParser(to)
+	}
+	b := table.NewBuilder(to)
+	var text []byte
+	for i := range v.Len() {
+		if v.IsNull(i) {
+			b.Null()
+			continue
+		}
+		text = printValue(text[:0], v, i)
+		if v.Type.ID == table.Timestamp && to.ID == table.TimestampTZ { // Parquet's INT96 has no zone, and means UTC
+			text = append(text, 'Z')
+		}
+		if to.ID == table.String && !utf8.Valid(text) {
+			return nil, i, mismatch(to, text, "it is not UTF-8, so read it as bytes")
+		}
+		if err := parse(b, text); err != nil {
+			return nil, i, err
+		}
+	}
+	return b.Finish(), 0, nil
+}

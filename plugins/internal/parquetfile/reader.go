@@ -1,0 +1,149 @@
+package parquetfile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"nexus/table"
+)
+
+// Reader reads one Parquet file. It is for one goroutine.
+type Reader struct {
+	file  *file.Reader
+	arrow *pqarrow.FileReader
+}
+
+// RowGroup is the size of a part of a file that can be read alone.
+type RowGroup struct{ Rows, Bytes int64 }
+
+// guard turns a panic of the library, which damaged files can cause, into an error.
+func guard(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("the Parquet data is damaged: %v", cause)
+	}
+}
+
+// NewReader reads a file's footer.
+func NewReader(from parquet.ReaderAtSeeker) (_ *Reader, err error) {
+	defer guard(&err)
+	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
+	properties.BufferedStreamEnabled = true // else a whole row group is in memory
+	properties.PageStreamingEnabled = true
+	r := &Reader{}
+	if r.file, err = file.NewParquetReader(from, file.WithReadProps(properties)); err != nil {
+		return nil, fmt.Errorf("this is not a whole Parquet file (%w); check file_format_type and file_filter_pattern", err)
+	}
+	r.file.MetaData().FileMetaData.KeyValueMetadata = nil // one writer's Arrow hints must not change the types
+	r.arrow, err = pqarrow.NewFileReader(r.file, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+	return r, err
+}
+
+// Names lists the file's columns.
+func (r *Reader) Names() []string {
+	names := make([]string, len(r.arrow.Manifest.Fields))
+	for i, f := range r.arrow.Manifest.Fields {
+		names[i] = f.Field.Name
+	}
+	return names
+}
+
+// Type returns the type of a column.
+func (r *Reader) Type(column int) (table.Type, error) {
+	field := r.arrow.Manifest.Fields[column]
+	if field.IsLeaf() && r.file.MetaData().Schema.Column(field.ColIndex).PhysicalType() == parquet.Types.Int96 {
+		return table.Of(table.Timestamp), nil
+	}
+	t, err := typeOf(field.Field.Type, 0)
+	if err != nil {
+		return t, fmt.Errorf("column %q: %w; leave it out with read_columns", field.Field.Name, err)
+	}
+	return t, nil
+}
+
+// RowGroups lists the file's row groups.
+func (r *Reader) RowGroups() []RowGroup {
+	groups := make([]RowGroup, r.file.NumRowGroups())
+	for i := range groups {
+		group := r.file.MetaData().RowGroup(i)
+		groups[i] = RowGroup{group.NumRows(), group.TotalByteSize()}
+	}
+	return groups
+}
+
+// GroupReader reads some columns of one row group.
+type GroupReader struct {
+	names   []string
+	types   []table.Type
+	columns []*pqarrow.ColumnReader
+	left    int64
+}
+
+// Group starts reading a row group.
+func (r *Reader) Group(ctx context.Context, group int, columns []int) (_ *GroupReader, err error) {
+	defer guard(&err)
+	leaves := make(map[int]bool)
+	for leaf := range r.file.MetaData().Schema.NumColumns() {
+		leaves[leaf] = true
+	}
+	g := &GroupReader{left: r.file.MetaData().RowGroup(group).NumRows()}
+	for _, c := range columns {
+		t, err := r.Type(c)
+		if err != nil {
+			return nil, err
+		}
+		reader, err := r.arrow.GetFieldReader(ctx, c, leaves, []int{group})
+		if err != nil {
+			return nil, err
+		}
+		g.names, g.types, g.columns = append(g.names, reader.Field().Name), append(g.types, t), append(g.columns, reader)
+	}
+	return g, nil
+}
+
+// Next reads up to most rows, as one array a column. At the end it reads 0.
+func (g *GroupReader) Next(most int) (arrays []arrow.Array, rows int, err error) {
+	defer guard(&err)
+	if rows = int(min(int64(most), g.left)); rows <= 0 {
+		return nil, 0, nil
+	}
+	for i, column := range g.columns {
+		values, err := readColumn(column, rows)
+		if err == nil {
+			values, err = conform(values, g.types[i])
+		}
+		if err != nil {
+			return nil, 0, fmt.Errorf("column %q: %w", g.names[i], err)
+		}
+		arrays = append(arrays, values)
+	}
+	g.left -= int64(rows)
+	return arrays, rows, nil
+}
+
+// Close returns the reader's buffers to the library's pool.
+func (g *GroupReader) Close() {
+	for _, column := range g.columns {
+		column.Release()
+	}
+}
+
+func readColumn(column *pqarrow.ColumnReader, rows int) (arrow.Array, error) {
+	chunks, err := column.NextBatch(int64(rows))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("the Parquet data cannot be read: %w", err)
+	case chunks.Len() != rows:
+		return nil, errors.New("the Parquet data is damaged: it has fewer values than rows")
+	case len(chunks.Chunks()) == 1:
+		return chunks.Chunk(0), nil
+	}
+	return array.Concatenate(chunks.Chunks(), memory.DefaultAllocator)
+}

@@ -1,0 +1,245 @@
+package localfile
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"nexus/plugins/internal/parquetfile"
+	"nexus/sdk"
+	"nexus/table"
+)
+
+const (
+	// maxHeld bounds what one writer holds in memory for all its files. It is the size of a row group
+	// when there is one file.
+	maxHeld = 24 << 20
+	// maxSyncs is how many finished files of one writer go to disk at once.
+	maxSyncs = 8
+)
+
+// content turns batches into the bytes of one file.
+type content interface {
+	write(table.Batch, sdk.Rejecter) error
+	// held is the memory that flush would free.
+	held() int
+	flush() error
+	finish() error
+}
+
+type parquetContent struct{ *parquetfile.Writer }
+
+func (p parquetContent) write(b table.Batch, _ sdk.Rejecter) error {
+	p.Write(b)
+	return nil
+}
+func (p parquetContent) held() int     { return p.Held() }
+func (p parquetContent) flush() error  { return p.Flush() }
+func (p parquetContent) finish() error { return p.Close() }
+
+type fileKey struct {
+	*output
+	partition string
+}
+
+// openFile is a file that can take more rows.
+type openFile struct {
+	content
+	disk *diskFile
+	rows int
+}
+
+type writer struct {
+	*sink
+	id         sdk.WriterID
+	open       map[fileKey]*openFile
+	receipt    []stagedFile
+	areas      map[string]bool
+	encoders   map[*output]*lineEncoder
+	compressor compressor
+	handles    handles
+	syncs      errgroup.Group
+	held       int
+}
+
+func (s *sink) Begin(_ context.Context, id sdk.WriterID) (sdk.Writer, error) { return s.newWriter(id) }
+
+func (s *sink) newWriter(id sdk.WriterID) (_ *writer, err error) {
+	w := &writer{sink: s, id: id, open: map[fileKey]*openFile{}, areas: map[string]bool{}, encoders: map[*output]*lineEncoder{}}
+	if w.syncs.SetLimit(maxSyncs); s.Format != parquetFormat {
+		w.compressor, err = newCompressor(s.Compression)
+	}
+	return w, err
+}
+
+var errNotAnInsert = errors.New("files hold only inserts, and an update or delete would look like one; send a change stream to a table or a queue")
+
+func (w *writer) Write(_ context.Context, b table.Batch) error {
+	bound := w.bindingOf(b.Table)
+	if row := slices.IndexFunc(b.Kinds, func(k table.Kind) bool { return k != table.Insert }); row >= 0 {
+		return sdk.BadRowOf(b, row, fmt.Errorf("the row is an %s: %w", b.Kind(row), errNotAnInsert))
+	}
+	projected := b.Project(bound.table, bound.columns)
+	if bound.partitioner == nil {
+		return w.add(fileKey{output: bound.output}, projected)
+	}
+	keys := b.Keys(bound.partitioner.columns)
+	for _, rows := range bound.partitioner.group(keys, b.Len()) {
+		partition, err := bound.partitioner.folder(keys, int(rows[0]))
+		if err != nil {
+			return sdk.BadRowOf(b, int(rows[0]), err)
+		}
+		part := projected
+		if len(rows) < b.Len() {
+			part = projected.Take(rows)
+		}
+		if err := w.add(fileKey{bound.output, partition}, part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) add(key fileKey, b table.Batch) error {
+	for b.Len() > 0 {
+		f := w.open[key]
+		if f == nil {
+			var err error
+			if f, err = w.create(key); err != nil {
+				return err
+			}
+		}
+		n := b.Len()
+		if !w.SingleFile {
+			n = min(n, w.RowsPerFile-f.rows)
+		}
+		w.held -= f.held()
+		if err := f.write(b.Slice(0, n), w.id.Rejecter); err != nil {
+			return err
+		}
+		if f.rows += n; f.rows == w.RowsPerFile && !w.SingleFile {
+			if err := w.finish(key); err != nil {
+				return err
+			}
+		} else {
+			w.held += f.held()
+		}
+		if n == b.Len() {
+			break
+		}
+		b = b.Slice(n, b.Len())
+	}
+	return w.makeRoom()
+}
+
+// makeRoom flushes the files that hold the most, until half the memory is free.
+func (w *writer) makeRoom() error {
+	if w.held < maxHeld {
+		return nil
+	}
+	for _, f := range slices.SortedFunc(maps.Values(w.open), func(a, b *openFile) int { return cmp.Compare(b.held(), a.held()) }) {
+		if w.held < maxHeld/2 {
+			break
+		}
+		w.held -= f.held()
+		if err := f.flush(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) create(key fileKey) (*openFile, error) {
+	area := w.staging(key.folder, w.id.Owner)
+	if !w.areas[area.path] {
+		if err := sdk.MakeDirs(area.path, folderMode); err != nil {
+			return nil, err
+		}
+		w.areas[area.path] = true
+	}
+	staged := stagedFile{
+		Path:   area.file(fmt.Sprintf("%d-%d-%d%s", w.id.Attempt, w.id.Number, len(w.receipt), partSuffix)),
+		Folder: key.folder, Partition: key.partition, Name: key.name,
+	}
+	f := &openFile{disk: &diskFile{path: staged.Path, handles: &w.handles}}
+	var err error
+	if f.content, err = w.newContent(key.output, f.disk); err != nil {
+		return nil, err
+	}
+	w.open[key], w.receipt, w.held = f, append(w.receipt, staged), w.held+f.held()
+	return f, nil
+}
+
+func (w *writer) newContent(out *output, to io.Writer) (content, error) {
+	if w.Format == parquetFormat {
+		return parquetContent{parquetfile.NewWriter(to, out.table, parquetfile.WriterOptions{Codec: parquetfile.Codecs[w.Compression], Int96: w.Int96})}, nil
+	}
+	if w.encoders[out] == nil {
+		encoder, err := newLineEncoder(out.table, &w.Options)
+		if err != nil {
+			return nil, err
+		}
+		w.encoders[out] = encoder
+	}
+	return &lineFile{encoder: w.encoders[out], compressor: w.compressor, out: to, pending: bytes.Clone(w.encoders[out].start)}, nil
+}
+
+// finish completes a file, and syncs it while the writer goes on.
+func (w *writer) finish(key fileKey) error {
+	f := w.open[key]
+	delete(w.open, key)
+	if err := f.finish(); err != nil {
+		return err
+	}
+	handle, err := f.disk.release()
+	if err != nil {
+		return err
+	}
+	w.syncs.Go(func() error { return errors.Join(handle.Sync(), handle.Close()) })
+	return nil
+}
+
+func (w *writer) Prepare(context.Context) ([]byte, error) {
+	for key := range w.open {
+		if err := w.finish(key); err != nil {
+			return nil, err
+		}
+	}
+	if err := w.syncs.Wait(); err != nil {
+		return nil, diskError(err)
+	}
+	for area := range w.areas {
+		if err := sdk.SyncDir(area); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(w.receipt)
+}
+
+// Close leaves unfinished files to Discard.
+func (w *writer) Close() error { return errors.Join(w.syncs.Wait(), w.handles.closeAll()) }
+
+// stageEmptyFile stages the file that is published if no row comes.
+func (s *sink) stageEmptyFile(area staging, out *output) error {
+	w, err := s.newWriter(sdk.WriterID{})
+	if err != nil {
+		return err
+	}
+	var data bytes.Buffer
+	empty, err := w.newContent(out, &data)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(empty.finish(), sdk.MakeDirs(area.path, folderMode)); err != nil {
+		return err
+	}
+	return sdk.ReplaceFile(area.file(emptyName), data.Bytes(), fileMode)
+}
