@@ -12,7 +12,7 @@ import (
 var ballast []byte
 
 func tuneMemory() {
-	const ballastSize, containerShare = 24 << 20, 0.9
+	const ballastSize, containerShare = 16 << 20, 0.9
 	if os.Getenv("GOGC") == "" {
 		ballast = make([]byte, ballastSize)
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // queueBudget is shared by all the writers' queues of a job. A small one keeps batches in the cache.
-const queueBudget = 16 << 20
+const queueBudget = 4 << 20
 
 // queued is a batch, or a barrier if prepared is set.
 type queued struct {

@@ -223,14 +223,24 @@ func packBits(flags []byte) []byte {
 	return bits
 }
 
+// Reserve makes room for more values, and for their bytes if they are strings.
+func (b *Builder) Reserve(values, bytes int) {
+	if b.width > 0 {
+		bytes = values * b.width
+	} else {
+		b.offsets = slices.Grow(b.offsets, values)
+	}
+	b.data = slices.Grow(b.data, bytes)
+}
+
 // reserveLike makes room for values like those of v, times factor, in one allocation a buffer.
 func (b *Builder) reserveLike(v *Vector, factor float64) {
 	room := func(n int) int { return int(float64(n)*factor) + 1 }
-	if b.width > 0 {
-		b.data = slices.Grow(b.data, room(v.length)*b.width)
-	} else if b.offsets = slices.Grow(b.offsets, room(v.length)); b.Children == nil && v.length > 0 {
-		b.data = slices.Grow(b.data, room(int(v.offsets[v.length]-v.offsets[0])))
+	bytes := 0
+	if b.width == 0 && b.Children == nil {
+		bytes = room(len(v.Run()))
 	}
+	b.Reserve(room(v.length), bytes)
 	for i, child := range b.Children {
 		child.reserveLike(&v.Children[i], factor)
 	}

@@ -65,6 +65,9 @@ func View(t Type, values arrow.Array) Vector {
 // Len is the number of values.
 func (v *Vector) Len() int { return v.length }
 
+// HasNulls reports whether any value may be NULL.
+func (v *Vector) HasNulls() bool { return v.valid != nil || v.allNull }
+
 // IsNull reports whether value i is NULL.
 func (v *Vector) IsNull(i int) bool {
 	if v.valid == nil {
@@ -76,17 +79,19 @@ func (v *Vector) IsNull(i int) bool {
 // Bool reads a boolean.
 func (v *Vector) Bool(i int) bool { return bitutil.BitIsSet(v.data, v.firstBit+i) }
 
-// Int reads an integer, a date's days since 1970, or a time's or timestamp's microseconds.
+// Int reads an integer, a date's days since 1970, a time's or timestamp's microseconds, or the digits
+// of a decimal that has up to 18.
 func (v *Vector) Int(i int) int64 {
-	switch v.width {
-	case 8:
-		return int64(binary.NativeEndian.Uint64(v.data[i*8:]))
-	case 4:
-		return int64(int32(binary.NativeEndian.Uint32(v.data[i*4:])))
-	case 2:
-		return int64(int16(binary.NativeEndian.Uint16(v.data[i*2:])))
+	raw := v.data[i*v.width:]
+	switch {
+	case v.width >= 8:
+		return int64(binary.NativeEndian.Uint64(raw))
+	case v.width == 4:
+		return int64(int32(binary.NativeEndian.Uint32(raw)))
+	case v.width == 2:
+		return int64(int16(binary.NativeEndian.Uint16(raw)))
 	}
-	return int64(int8(v.data[i]))
+	return int64(int8(raw[0]))
 }
 
 // Float reads a float or a double.

@@ -113,12 +113,12 @@ func (d *DelimitedDecoder) Consume(data []byte, atEnd bool) (int, error) {
 	valid := utf8.Valid(data[:n])
 	for i := range d.fields {
 		f := &d.fields[i]
-		c := d.cells[f.at]
+		c := &d.cells[f.at]
 		switch text := data[c.from:c.to]; {
-		case len(text) == 0 || text[0] <= ' ' || c.escaped || d.Null != nil || !valid:
-			err = d.unusualField(f, c)
+		case len(text) == 0 || text[0] <= ' ' || d.Null != nil || !valid || c.escaped && !f.verbatim:
+			err = d.unusualField(f, c, valid)
 		case f.verbatim:
-			f.builder.Bytes(text)
+			f.builder.Bytes(d.text(c))
 		default:
 			err = f.parse(f.builder, text)
 		}
@@ -134,17 +134,17 @@ func (d *DelimitedDecoder) Consume(data []byte, atEnd bool) (int, error) {
 	return n, nil
 }
 
-func (d *DelimitedDecoder) unusualField(f *delimitedField, c cell) error {
+func (d *DelimitedDecoder) unusualField(f *delimitedField, c *cell, valid bool) error {
 	text := d.text(c)
 	emptyCollection := c.quoted && len(text) == 0 && f.column.Type.Nested()
 	switch {
-	case d.isNull(c) || !f.verbatim && !emptyCollection && len(bytes.Trim(text, " \t")) == 0:
+	case d.isNull(c) || !f.verbatim && !emptyCollection && (len(text) == 0 || len(bytes.Trim(text, " \t")) == 0):
 		if f.column.NotNull {
 			return errNullInNotNull
 		}
 		f.builder.Null()
 		return nil
-	case holdsText(f.column.Type) && !utf8.Valid(text):
+	case !valid && holdsText(f.column.Type) && !utf8.Valid(text):
 		return fmt.Errorf("%s: %w", scalar.Quote(text), errNotUTF8)
 	}
 	return f.parse(f.builder, text)

@@ -67,7 +67,10 @@ func (e *Evidence) field(name []byte) *Evidence {
 
 // seeNumber takes text if it is a number in the spelling that it would be given again: not 007 or +1.
 func (e *Evidence) seeNumber(text []byte) bool {
-	const exactInDouble, bigIntDigits = 15, 19
+	const bigIntDigits = 19
+	if e.seeShortNumber(text) {
+		return true
+	}
 	n, ok := scalar.SplitNumber(text)
 	if !ok || text[0] == '+' || len(n.Whole) == 0 || n.Whole[0] == '0' && len(n.Whole) > 1 || text[len(text)-1] == '.' || string(text) == "-0" {
 		return false
@@ -86,6 +89,23 @@ func (e *Evidence) seeNumber(text []byte) bool {
 	if (floating || len(n.Whole)+len(n.Fraction) > exactInDouble) && !seen.beyondDouble {
 		seen.beyondDouble = !survivesDouble(text, n)
 	}
+	return true
+}
+
+// exactInDouble is how many digits a double always gives back.
+const exactInDouble = 15
+
+// seeShortNumber is the quick way of seeNumber, for a number such as 12.50.
+func (e *Evidence) seeShortNumber(text []byte) bool {
+	_, scale, ok := scalar.PlainNumber(text)
+	whole := len(text) - scale - min(scale, 1)
+	if !ok || len(text) > exactInDouble || text[0] < '0' || text[0] == '0' && whole > 1 {
+		return false
+	}
+	e.kinds |= sawNumber
+	seen := &e.numbers
+	seen.wholeDigits, seen.mostScale, seen.scales = max(seen.wholeDigits, whole), max(seen.mostScale, scale), seen.scales|1<<scale
+	seen.padded = seen.padded || scale > 1 && text[len(text)-1] == '0'
 	return true
 }
 

@@ -31,7 +31,7 @@ func (d *DelimitedInferrer) Consume(data []byte, atEnd bool) (int, error) {
 		return n, err
 	}
 	for i, e := range d.columns {
-		if c := d.cells[i]; e != nil && e.kinds&sawText == 0 && !d.isNull(c) {
+		if c := &d.cells[i]; e != nil && e.kinds&sawText == 0 && !d.isNull(c) {
 			e.seeText(d.text(c), &d.Style)
 		}
 	}
@@ -46,6 +46,9 @@ func LooksTyped(field string) bool {
 }
 
 func (e *Evidence) seeText(text []byte, style *scalar.Style) {
+	if e.kinds == sawNumber && e.seeShortNumber(text) {
+		return
+	}
 	if len(text) > 0 && (text[0] == ' ' || text[len(text)-1] == ' ') {
 		text = bytes.Trim(text, " ")
 	}

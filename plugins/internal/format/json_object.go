@@ -77,7 +77,10 @@ func (o *objectReader) read(builders []*table.Builder, length int) error {
 			break
 		}
 		// Objects mostly have the same keys in the same order.
-		if s.peek(); i < len(o.fields) && bytes.HasPrefix(s.data[s.at:], o.fields[i].prefix) {
+		if s.at < len(s.data) && s.data[s.at] == ' ' {
+			s.at++
+		}
+		if i < len(o.fields) && bytes.HasPrefix(s.data[s.at:], o.fields[i].prefix) {
 			s.at += len(o.fields[i].prefix)
 		} else if found, err := o.findKey(); err != nil {
 			return err

@@ -32,12 +32,14 @@ type jsonScanner struct {
 // peek skips white space, and returns the next byte, or 0 at the end.
 func (s *jsonScanner) peek() byte {
 	for ; s.at < len(s.data); s.at++ {
-		if c := s.data[s.at]; c > ' ' || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+		if c := s.data[s.at]; !isSpace[c] {
 			return c
 		}
 	}
 	return 0
 }
+
+var isSpace = [256]bool{' ': true, '\n': true, '\r': true, '\t': true}
 
 func (s *jsonScanner) unexpected(wanted string) error {
 	if s.at >= len(s.data) {
@@ -168,20 +170,21 @@ var endsWord = [256]bool{',': true, '}': true, ']': true, ' ': true, '\n': true,
 // word reads a number or a keyword. NaN and Infinity count, because Python writes them.
 func (s *jsonScanner) word() ([]byte, error) {
 	rest := s.data[s.at:]
-	n := 0
-	for n < len(rest) && rest[n]-'0' <= 9 {
-		n++
+	n := scalar.CountDigits(rest)
+	plain := n == 1 || n > 1 && rest[0] != '0'
+	if plain && n < len(rest) && rest[n] == '.' {
+		decimals := scalar.CountDigits(rest[n+1:])
+		n, plain = n+1+decimals, decimals > 0
 	}
-	digitsOnly := n
-	for n < len(rest) && !endsWord[rest[n]] {
-		n++
+	for ; n < len(rest) && !endsWord[rest[n]]; n++ {
+		plain = false
 	}
 	if n == len(rest) { // a record is an object, so something must follow
 		return nil, errIncomplete
 	}
-	if word := rest[:n]; n > 0 && n == digitsOnly && (n == 1 || word[0] != '0') || validWord(word) {
+	if plain || validWord(rest[:n]) {
 		s.at += n
-		return word, nil
+		return rest[:n], nil
 	}
 	return nil, s.unexpected("a value")
 }

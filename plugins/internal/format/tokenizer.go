@@ -2,7 +2,9 @@ package format
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"math/bits"
 
 	"nexus/plugins/internal/scalar"
 )
@@ -41,6 +43,7 @@ type Tokenizer struct {
 	data       []byte
 	cells      []cell
 	scratch    []byte
+	padded     [64]byte
 }
 
 // NewTokenizer returns a tokenizer of a dialect.
@@ -78,10 +81,15 @@ func (t *Tokenizer) lineEnd(from int, atEnd bool) (end, next int) {
 func (t *Tokenizer) Split(data []byte, atEnd bool) (n int, err error) {
 	t.data, t.cells = data, t.cells[:0]
 	end, next := t.lineEnd(0, atEnd)
+	if next > 0 && len(t.field) == 1 && t.Escape == 0 && (t.Quote == 0 || bytes.IndexByte(data[:end], t.Quote) < 0) {
+		t.splitPlain(end)
+		return next, nil
+	}
 	for at := 0; next > 0 || len(data) == 0 && atEnd; at += len(t.field) {
-		c := cell{from: int32(at)}
+		t.cells = append(t.cells, cell{from: int32(at)})
+		c := &t.cells[len(t.cells)-1]
 		if t.Quote != 0 && at < end && data[at] == t.Quote {
-			if at, c = t.quotedCell(at + 1); at < 0 || at == len(data) && !atEnd {
+			if at = t.quotedCell(c); at < 0 || at == len(data) && !atEnd {
 				if atEnd {
 					return len(data), &RecordError{int(c.from), errOpenQuote}
 				}
@@ -110,17 +118,48 @@ func (t *Tokenizer) Split(data []byte, atEnd bool) (n int, err error) {
 		} else if at > from && len(bytes.Trim(data[from:at], " \t")) > 0 && err == nil {
 			err = &RecordError{from, errAfterQuote}
 		}
-		if t.cells = append(t.cells, c); at == end {
+		if at == end {
 			return next, err
 		}
 	}
 	return 0, nil
 }
 
-// quotedCell reads from after an opening quote, and returns the place after the closing one, or -1.
-func (t *Tokenizer) quotedCell(from int) (after int, c cell) {
-	c = cell{from: int32(from), quoted: true}
-	for at := from; at <= len(t.data); {
+// splitPlain cuts a line without quotes. It marks the delimiters of 64 bytes in the bits of one word,
+// so that the varying lengths of fields cost no mispredicted branches.
+func (t *Tokenizer) splitPlain(end int) {
+	const ones, low7, gather = 0x0101010101010101, 0x7F7F7F7F7F7F7F7F, 0x0002040810204081
+	delimiters, cells, from := ones*uint64(t.field[0]), t.cells, int32(0)
+	eight := func(text []byte) uint64 {
+		word := binary.LittleEndian.Uint64(text) ^ delimiters
+		return ^(word&low7 + low7 | word | low7) * gather >> 56
+	}
+	for block := 0; block < end; block += 64 {
+		text := &t.padded
+		if len(t.data)-block >= len(text) {
+			text = (*[64]byte)(t.data[block:])
+		} else {
+			copy(text[:], t.data[block:])
+		}
+		marks := eight(text[0:]) | eight(text[8:])<<8 | eight(text[16:])<<16 | eight(text[24:])<<24
+		if end-block > 32 {
+			marks |= eight(text[32:])<<32 | eight(text[40:])<<40 | eight(text[48:])<<48 | eight(text[56:])<<56
+		}
+		if end-block < 64 {
+			marks &= 1<<((end-block)&63) - 1
+		}
+		for ; marks != 0; marks &= marks - 1 {
+			to := int32(block + bits.TrailingZeros64(marks))
+			cells, from = append(cells, cell{from: from, to: to}), to+1
+		}
+	}
+	t.cells = append(cells, cell{from: from, to: int32(end)})
+}
+
+// quotedCell reads a cell that starts at a quote, and returns the place after the closing one, or -1.
+func (t *Tokenizer) quotedCell(c *cell) (after int) {
+	c.from, c.quoted = c.from+1, true
+	for at := int(c.from); at <= len(t.data); {
 		i := bytes.IndexByte(t.data[at:], t.Quote)
 		if i < 0 {
 			break
@@ -135,11 +174,11 @@ func (t *Tokenizer) quotedCell(from int) (after int, c cell) {
 		}
 		if quote+1 == len(t.data) || t.data[quote+1] != t.Quote {
 			c.to = int32(quote)
-			return quote + 1, c
+			return quote + 1
 		}
 		c.escaped, at = true, quote+2
 	}
-	return -1, c
+	return -1
 }
 
 // escapedCell finds the end of an unquoted field in which a delimiter or a line end may be escaped.
@@ -159,12 +198,15 @@ func (t *Tokenizer) escapedCell(at int, atEnd bool) (to, end, next int) {
 }
 
 // text returns a cell's value. It is valid until the next call.
-func (t *Tokenizer) text(c cell) []byte {
-	raw := t.data[c.from:c.to]
-	if !c.escaped {
-		return raw
+func (t *Tokenizer) text(c *cell) []byte {
+	if c.escaped {
+		return t.unescape(c)
 	}
-	t.scratch = t.scratch[:0]
+	return t.data[c.from:c.to]
+}
+
+func (t *Tokenizer) unescape(c *cell) []byte {
+	raw, text := t.data[c.from:c.to], t.scratch[:0]
 	for i := 0; i < len(raw); i++ {
 		b := raw[i]
 		switch {
@@ -177,15 +219,16 @@ func (t *Tokenizer) text(c cell) []byte {
 		case b == t.Quote && c.quoted:
 			i++
 		}
-		t.scratch = append(t.scratch, b)
+		text = append(text, b)
 	}
-	return t.scratch
+	t.scratch = text
+	return text
 }
 
 var unescaped = [256]byte{'n': '\n', 'r': '\r', 't': '\t', 'b': '\b', 'f': '\f'}
 
 // isNull reports whether a cell is NULL in a column of any type.
-func (t *Tokenizer) isNull(c cell) bool {
+func (t *Tokenizer) isNull(c *cell) bool {
 	if t.Null == nil {
 		return c.from == c.to && !c.quoted
 	}
@@ -195,16 +238,16 @@ func (t *Tokenizer) isNull(c cell) bool {
 // Fields returns the fields of the last record.
 func (t *Tokenizer) Fields() []string {
 	fields := make([]string, len(t.cells))
-	for i, c := range t.cells {
-		fields[i] = string(t.text(c))
+	for i := range t.cells {
+		fields[i] = string(t.text(&t.cells[i]))
 	}
 	return fields
 }
 
 // Blank reports whether the last record has nothing but delimiters and spaces.
 func (t *Tokenizer) Blank() bool {
-	for _, c := range t.cells {
-		if c.quoted || c.from < c.to && (t.data[c.from] > ' ' || len(bytes.Trim(t.data[c.from:c.to], " \t")) > 0) {
+	for i := range t.cells {
+		if c := &t.cells[i]; c.quoted || c.from < c.to && (t.data[c.from] > ' ' || len(bytes.Trim(t.data[c.from:c.to], " \t")) > 0) {
 			return false
 		}
 	}

@@ -82,7 +82,7 @@ func (r *Reader) RowGroups() []RowGroup {
 type GroupReader struct {
 	names   []string
 	types   []table.Type
-	columns []*pqarrow.ColumnReader
+	columns []columnReader
 	left    int64
 }
 
@@ -99,11 +99,23 @@ func (r *Reader) Group(ctx context.Context, group int, columns []int) (_ *GroupR
 		if err != nil {
 			return nil, err
 		}
+		field := r.arrow.Manifest.Fields[c]
+		g.names, g.types = append(g.names, field.Field.Name), append(g.types, t)
+		if id := field.Field.Type.ID(); id == arrow.STRING || id == arrow.BINARY {
+			chunk, err := r.file.RowGroup(group).Column(field.ColIndex)
+			if err != nil {
+				return nil, err
+			}
+			g.columns = append(g.columns, &stringColumn{
+				chunk: chunk.(*file.ByteArrayColumnChunkReader), builder: table.NewBuilder(t), optional: chunk.Descriptor().MaxDefinitionLevel() > 0,
+			})
+			continue
+		}
 		reader, err := r.arrow.GetFieldReader(ctx, c, leaves, []int{group})
 		if err != nil {
 			return nil, err
 		}
-		g.names, g.types, g.columns = append(g.names, reader.Field().Name), append(g.types, t), append(g.columns, reader)
+		g.columns = append(g.columns, arrowColumn{reader})
 	}
 	return g, nil
 }
@@ -115,8 +127,13 @@ func (g *GroupReader) Next(most int) (arrays []arrow.Array, rows int, err error)
 		return nil, 0, nil
 	}
 	for i, column := range g.columns {
-		values, err := readColumn(column, rows)
-		if err == nil {
+		values, err := column.read(rows)
+		switch {
+		case err != nil:
+			err = fmt.Errorf("the Parquet data cannot be read: %w", err)
+		case values.Len() != rows:
+			err = errors.New("the Parquet data is damaged: it has fewer values than rows")
+		default:
 			values, err = conform(values, g.types[i])
 		}
 		if err != nil {
@@ -131,19 +148,31 @@ func (g *GroupReader) Next(most int) (arrays []arrow.Array, rows int, err error)
 // Close returns the reader's buffers to the library's pool.
 func (g *GroupReader) Close() {
 	for _, column := range g.columns {
-		column.Release()
+		column.close()
 	}
 }
 
-func readColumn(column *pqarrow.ColumnReader, rows int) (arrow.Array, error) {
-	chunks, err := column.NextBatch(int64(rows))
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("the Parquet data cannot be read: %w", err)
-	case chunks.Len() != rows:
-		return nil, errors.New("the Parquet data is damaged: it has fewer values than rows")
-	case len(chunks.Chunks()) == 1:
+// maxBatchBytes keeps one read within Arrow's 32-bit offsets.
+const maxBatchBytes = 1 << 30
+
+var errBatchSize = errors.New("a few thousand rows hold more than 1 GiB")
+
+type columnReader interface {
+	read(rows int) (arrow.Array, error)
+	close()
+}
+
+type arrowColumn struct{ *pqarrow.ColumnReader }
+
+func (c arrowColumn) read(rows int) (arrow.Array, error) {
+	chunks, err := c.NextBatch(int64(rows))
+	if err != nil {
+		return nil, err
+	}
+	if len(chunks.Chunks()) == 1 {
 		return chunks.Chunk(0), nil
 	}
 	return array.Concatenate(chunks.Chunks(), memory.DefaultAllocator)
 }
+
+func (c arrowColumn) close() { c.Release() }

@@ -1,16 +1,24 @@
 package parquetfile
 
 import (
+	"bufio"
+	"encoding/binary"
 	"io"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
-	"github.com/klauspost/compress/s2"
+	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"nexus/table"
 )
+
+const magic = "PAR1"
 
 // Codecs are the ways to compress pages, by SeaTunnel's names.
 var Codecs = map[string]compress.Compression{
@@ -18,144 +26,175 @@ var Codecs = map[string]compress.Compression{
 	"zstd": compress.Codecs.Zstd, "brotli": compress.Codecs.Brotli, "lz4": compress.Codecs.Lz4Raw,
 }
 
-// quickSnappy is Snappy at the speed of the reference encoder. arrow-go's own searches harder, at
-// half the speed.
-type quickSnappy struct{ compress.Codec }
-
-func (quickSnappy) Encode(dst, src []byte) []byte { return s2.EncodeSnappy(dst[:cap(dst)], src) }
-
-func (c quickSnappy) EncodeLevel(dst, src []byte, _ int) []byte { return c.Encode(dst, src) }
-
-func init() {
-	if standard, err := compress.GetCodec(compress.Codecs.Snappy); err == nil {
-		compress.RegisterCodec(compress.Codecs.Snappy, quickSnappy{standard})
-	}
-}
-
-// WriterOptions choose how a file is written.
+// WriterOptions choose how files are written.
 type WriterOptions struct {
 	Codec compress.Compression
 	// Int96 writes timestamps as old Hive and Impala expect them.
 	Int96 bool
 }
 
-const (
-	// smallBatch is the size below which rows are copied together, because arrays have an overhead.
-	smallBatch = 512
-	pageSize   = 256 << 10
-)
-
-// Writer writes one Parquet file. It holds batches until Flush makes a row group of them, so
-// between row groups it costs next to no memory.
-type Writer struct {
-	out     io.Writer
-	table   *table.Table
-	options WriterOptions
-	file    *pqarrow.FileWriter
-	batches []table.Batch
-	small   *table.Rows
-	held    int
+// Layout is what the files of one table share.
+//
+// arrow-go makes the schema, the page headers and the footer. The values are encoded here, straight
+// from the batch's buffers, because its column writers take more time than all the rest of a job.
+type Layout struct {
+	schema     *schema.Schema
+	properties *parquet.WriterProperties
+	leaves     []leaf
+	codec      compress.Compression
+	compressor compress.Codec
 }
 
-// NewWriter returns a writer of the rows of t. It never closes out.
-func NewWriter(out io.Writer, t *table.Table, options WriterOptions) *Writer {
-	return &Writer{out: struct{ io.Writer }{out}, table: t, options: options}
+// scratch is memory that is needed only during one call.
+type scratch struct {
+	present, everyRow   []int32
+	plain, page, packed []byte
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func (w *Writer) borrowScratch() (giveBack func()) {
+	w.scratch = scratches.Get().(*scratch)
+	return func() {
+		scratches.Put(w.scratch)
+		w.scratch = nil
+	}
+}
+
+// NewLayout prepares to write the rows of t.
+func NewLayout(t *table.Table, options WriterOptions) (_ *Layout, err error) {
+	l := &Layout{codec: options.Codec, properties: parquet.NewWriterProperties(
+		parquet.WithCompression(options.Codec), parquet.WithCreatedBy("nexus version 1.0.0"), parquet.WithStoreDecimalAsInteger(true),
+	)}
+	var arrowOptions []pqarrow.WriterOption
+	if options.Int96 {
+		arrowOptions = append(arrowOptions, pqarrow.WithDeprecatedInt96Timestamps(true), pqarrow.WithCoerceTimestamps(arrow.Nanosecond))
+	}
+	if l.schema, err = pqarrow.ToParquet(t.Arrow(), l.properties, pqarrow.NewArrowWriterProperties(arrowOptions...)); err != nil {
+		return nil, err
+	}
+	l.addLeaves(t.RowType(), nil)
+	l.compressor, err = compress.GetCodec(options.Codec)
+	return l, err
+}
+
+// leaf is one column of the file: a column of the table, or a scalar inside one.
+type leaf struct {
+	*schema.Column
+	// path is the table's column, then the child to follow at each level of nesting.
+	path []int
+}
+
+func (l *Layout) addLeaves(t table.Type, path []int) {
+	if !t.Nested() {
+		l.leaves = append(l.leaves, leaf{l.schema.Column(len(l.leaves)), path})
+	}
+	for i, f := range t.Fields {
+		l.addLeaves(f.Type, append(path[:len(path):len(path)], i))
+	}
+}
+
+// Writer writes one Parquet file. It holds the pages of one row group until Flush.
+type Writer struct {
+	layout  *Layout
+	scratch *scratch
+	out     io.Writer
+	offset  int64
+	footer  *metadata.FileMetaDataBuilder
+	chunks  []chunk
+	rows    int
+	groups  int
+}
+
+// NewWriter starts a file.
+func (l *Layout) NewWriter(out io.Writer) *Writer {
+	w := &Writer{layout: l, out: out, footer: metadata.NewFileMetadataBuilder(l.schema, l.properties, nil), chunks: make([]chunk, len(l.leaves))}
+	for i := range w.chunks {
+		w.chunks[i] = chunk{file: w, leaf: &l.leaves[i]}
+	}
+	return w
 }
 
 // Write adds a batch to the current row group.
 func (w *Writer) Write(b table.Batch) {
-	if w.held += b.Size(); b.Len() >= smallBatch {
-		w.endSmall()
-		w.batches = append(w.batches, table.Batch{Table: b.Table, Rows: b.Rows})
-		return
+	defer w.borrowScratch()()
+	vectors := b.Vectors()
+	for i := range w.chunks {
+		w.chunks[i].add(&vectors[w.chunks[i].path[0]])
 	}
-	if w.small == nil {
-		w.small = table.NewRows(w.table)
-	}
-	rows := make([]int32, b.Len())
-	for i := range rows {
-		rows[i] = int32(i)
-	}
-	if w.small.Copy(b, rows); w.small.Len() >= 2*smallBatch {
-		w.endSmall()
-	}
+	w.rows += b.Len()
 }
 
-func (w *Writer) endSmall() {
-	if w.small != nil {
-		w.batches, w.small = append(w.batches, w.small.Batch()), nil
+// Held is about the memory that Flush would free.
+func (w *Writer) Held() (bytes int) {
+	for i := range w.chunks {
+		bytes += w.chunks[i].held()
 	}
+	return bytes
 }
 
-// Held is about the bytes that wait for a Flush.
-func (w *Writer) Held() int { return w.held }
+// placedWriter knows its place in the file, as page writers require.
+type placedWriter struct {
+	*bufio.Writer
+	offset *int64
+}
+
+func (p placedWriter) Write(data []byte) (int, error) {
+	*p.offset += int64(len(data))
+	return p.Writer.Write(data)
+}
+
+func (p placedWriter) Tell() int64 { return *p.offset }
+
+func (w *Writer) output() placedWriter {
+	const bufferSize = 16 << 10 // joins headers and small pages; large pages pass it by
+	out := placedWriter{bufio.NewWriterSize(w.out, bufferSize), &w.offset}
+	if w.offset == 0 {
+		_, _ = out.Write([]byte(magic)) // a bufio.Writer keeps its error for Flush
+	}
+	return out
+}
 
 // Flush ends the current row group.
 func (w *Writer) Flush() error {
-	if w.endSmall(); w.file == nil {
-		if err := w.open(); err != nil {
-			return err
-		}
-	}
-	if len(w.batches) == 0 {
+	if w.rows == 0 {
 		return nil
 	}
-	if err := w.file.NewRowGroupChecked(); err != nil {
-		return err
-	}
-	for c, field := range w.table.Arrow().Fields() {
-		chunks := make([]arrow.Array, len(w.batches))
-		for i, b := range w.batches {
-			chunks[i] = b.Rows.Column(c)
+	defer w.borrowScratch()()
+	out, group := w.output(), w.footer.AppendRowGroup()
+	group.SetNumRows(w.rows)
+	for i := range w.chunks {
+		description := group.NextColumnChunk()
+		pages, err := file.NewPageWriter(out, w.layout.codec, compress.DefaultCompressionLevel, description,
+			int16(w.groups), int16(i), memory.DefaultAllocator, false, nil, nil)
+		if err == nil {
+			err = w.chunks[i].writeTo(pages, description)
 		}
-		column := arrow.NewChunked(field.Type, chunks)
-		if err := w.file.WriteColumnChunked(column, 0, int64(column.Len())); err != nil {
+		if err != nil {
 			return err
 		}
 	}
-	w.batches, w.held = nil, 0
-	return nil
+	if err := group.Finish(0, int16(w.groups)); err != nil {
+		return err
+	}
+	w.rows, w.groups = 0, w.groups+1
+	return out.Flush()
 }
 
-// Close flushes, and writes the footer.
+// Close flushes, and writes the footer. It does not close the output.
 func (w *Writer) Close() error {
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	return w.file.Close()
-}
-
-func (w *Writer) open() (err error) {
-	properties := []parquet.WriterProperty{
-		parquet.WithCompression(w.options.Codec), parquet.WithCreatedBy("nexus version 1.0.0"),
-		parquet.WithStoreDecimalAsInteger(true), parquet.WithDataPageSize(pageSize), parquet.WithDictionaryDefault(false),
+	footer, err := w.footer.Finish()
+	if err != nil {
+		return err
 	}
-	for c, column := range w.table.Columns {
-		if len(w.batches) > 0 && repeats(w.batches[0].Vector(c)) {
-			properties = append(properties, parquet.WithDictionaryPath(parquet.ColumnPath{column.Name}, true))
-		}
+	out := w.output()
+	size, err := footer.WriteTo(out, nil)
+	if err != nil {
+		return err
 	}
-	var arrowOptions []pqarrow.WriterOption
-	if w.options.Int96 {
-		arrowOptions = append(arrowOptions, pqarrow.WithDeprecatedInt96Timestamps(true), pqarrow.WithCoerceTimestamps(arrow.Nanosecond))
-	}
-	w.file, err = pqarrow.NewFileWriter(w.table.Arrow(), w.out, parquet.NewWriterProperties(properties...),
-		pqarrow.NewArrowWriterProperties(arrowOptions...))
-	return err
-}
-
-// repeats reports whether a dictionary would pay. For unique values it costs much time and saves nothing.
-func repeats(v *table.Vector) bool {
-	const sample = 2048
-	if v.Type.Nested() || v.Type.ID <= table.Boolean {
-		return false
-	}
-	n := min(v.Len(), sample)
-	distinct := make(map[string]struct{})
-	for i := range n {
-		if distinct[string(v.Bytes(i))] = struct{}{}; len(distinct) > n/2 {
-			return false
-		}
-	}
-	return true
+	_, _ = out.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(size)), magic...))
+	return out.Flush()
 }

@@ -24,6 +24,8 @@ var (
 	errHasTime    = errors.New("it has a time of day, so declare the column as timestamp")
 )
 
+var monthLengths = [...]int{31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}
+
 // civil is a date and time as people write it.
 type civil struct {
 	year, month, day            int
@@ -39,15 +41,13 @@ func (c *civil) validDate() bool {
 	if c.month == 2 && c.day == 29 {
 		return c.year%4 == 0 && (c.year%100 != 0 || c.year%400 == 0)
 	}
-	return c.day <= [...]int{31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}[c.month-1]
+	return c.day <= monthLengths[c.month-1]
 }
 
 // days counts from 1970 in years that start in March, which puts the leap day last.
 func (c *civil) days() int64 {
-	year, month := uint32(c.year+400), uint32(c.month+9)%12
-	if c.month <= 2 {
-		year--
-	}
+	months := uint32((c.year+400)*12 + c.month - 3)
+	year, month := months/12, months%12
 	return int64(year*365+year/4-year/100+year/400+(153*month+2)/5) + int64(c.day) - 1 - daysPerEra - daysBeforeEpoch
 }
 
@@ -78,23 +78,28 @@ func splitValue(id table.TypeID, value int64) (days, clock int64) {
 	if id == table.Date {
 		return value, 0
 	}
+	return SplitTimestamp(value)
+}
+
+// SplitTimestamp returns a timestamp as days since 1970 and microseconds since midnight.
+func SplitTimestamp(value int64) (days, clock int64) {
 	if days, clock = value/MicrosPerDay, value%MicrosPerDay; clock < 0 {
 		return days - 1, clock + MicrosPerDay
 	}
 	return days, clock
 }
 
-// dateOf is the reverse of civil.days.
+// dateOf is the reverse of civil.days, in the form that Neri and Schneider gave it.
 func dateOf(days int64) (year, month, day int) {
 	const eras = 20_000 // enough to make any 32-bit day positive
-	z := uint64(days + daysBeforeEpoch + eras*daysPerEra)
-	dayOfEra := z % daysPerEra
-	yearOfEra := (dayOfEra - dayOfEra/1460 + dayOfEra/36524 - dayOfEra/146096) / 365
-	dayOfYear := dayOfEra - (365*yearOfEra + yearOfEra/4 - yearOfEra/100)
-	fromMarch := (5*dayOfYear + 2) / 153
-	year, month = int(yearOfEra)+(int(z/daysPerEra)-eras)*400, int(fromMarch+2)%12+1
-	if month <= 2 {
-		year++
+	quarters := 4*uint64(days+daysBeforeEpoch+eras*daysPerEra) + 3
+	inCentury := uint32(quarters%daysPerEra) | 3
+	dayOfYear := inCentury % 1461 / 4
+	monthAndDay := 2141*dayOfYear + 197913
+	var nextYear int
+	if dayOfYear >= 306 { // January and February
+		nextYear = 1
 	}
-	return year, month, int(dayOfYear-(153*fromMarch+2)/5) + 1
+	year = int(quarters/daysPerEra)*100 + int(inCentury/1461) - eras*400 + nextYear
+	return year, int(monthAndDay>>16) - 12*nextYear, int(monthAndDay&0xFFFF/2141) + 1
 }

@@ -79,9 +79,13 @@ func readISO(text []byte, t *civil) bool {
 	if len(text) == secondsLength {
 		return !bad
 	}
-	c := cursor{rest: text[secondsLength+1:]}
-	t.nanos = c.fraction(1, 9)
-	return !bad && text[secondsLength] == '.' && !c.failed && len(c.rest) == 0
+	const nanoDigits = 9
+	fraction := text[secondsLength+1:]
+	if bad || text[secondsLength] != '.' || len(fraction) == 0 || len(fraction) > nanoDigits || CountDigits(fraction) < len(fraction) {
+		return false
+	}
+	t.nanos = int(addDigits(0, fraction) * powersOfTen[nanoDigits-len(fraction)])
+	return true
 }
 
 // dateAndTime reads the spellings that cannot be misread: the year first, or the month by name.
@@ -179,10 +183,7 @@ func appendClock(dst []byte, micros int64) []byte {
 	h, m, s := byte(seconds/3600), byte(seconds/60%60), byte(seconds%60)
 	dst = append(dst, '0'+h/10, '0'+h%10, ':', '0'+m/10, '0'+m%10, ':', '0'+s/10, '0'+s%10)
 	if fraction := micros % MicrosPerSecond; fraction != 0 {
-		dst = appendPadded(append(dst, '.'), fraction, 6)
-		for dst[len(dst)-1] == '0' {
-			dst = dst[:len(dst)-1]
-		}
+		dst = appendMicros(dst, fraction)
 	}
 	return dst
 }

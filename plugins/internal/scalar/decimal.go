@@ -22,10 +22,7 @@ type Number struct {
 }
 
 func leadingDigits(text []byte) (digits, rest []byte) {
-	n := 0
-	for n < len(text) && text[n]-'0' <= 9 {
-		n++
-	}
+	n := CountDigits(text)
 	return text[:n], text[n:]
 }
 
@@ -67,8 +64,7 @@ func exactDigits(text []byte, precision, scale int) (decimal256.Num, error) {
 	}
 	var words [4]uint64
 	for chunk := range slices.Chunk(digits, safeDigits) {
-		value, _, _ := plainNumber(chunk)
-		multiplyAdd(&words, uint64(powersOfTen[len(chunk)]), uint64(value))
+		multiplyAdd(&words, uint64(powersOfTen[len(chunk)]), uint64(addDigits(0, chunk)))
 	}
 	for ; zeros > 0; zeros -= safeDigits {
 		multiplyAdd(&words, uint64(powersOfTen[min(zeros, safeDigits)]), 0)
@@ -96,7 +92,7 @@ func asInt64(n decimal256.Num) (int64, bool) {
 
 func parseDecimal(b *table.Builder, text []byte) error {
 	t := &b.Type
-	if digits, scale, ok := plainNumber(text); ok && scale <= t.Scale {
+	if digits, scale, ok := PlainNumber(text); ok && scale <= t.Scale {
 		zeros := t.Scale - scale
 		if room := min(t.Precision, safeDigits) - zeros; room >= 0 && max(digits, -digits) < powersOfTen[room] {
 			b.Int(digits * powersOfTen[zeros])
@@ -113,32 +109,41 @@ func parseDecimal(b *table.Builder, text []byte) error {
 
 // AppendDecimal prints plain digits with exactly scale decimals.
 func AppendDecimal(dst []byte, n decimal256.Num, scale int) []byte {
-	small, fits := asInt64(n)
-	if fits && small >= 0 && scale > 0 && scale <= safeDigits {
-		dst = strconv.AppendInt(dst, small/powersOfTen[scale], 10)
-		return appendPadded(append(dst, '.'), small%powersOfTen[scale], scale)
-	}
 	if n.Sign() < 0 {
-		return AppendDecimal(append(dst, '-'), n.Negate(), scale)
+		dst, n = append(dst, '-'), n.Negate()
 	}
-	const chunks = table.MaxPrecision/safeDigits + 1
-	var buffer [chunks * safeDigits]byte
-	words := n.Array()
-	first := len(buffer)
-	for words != [4]uint64{} || len(buffer)-first <= scale {
+	const chunk = 1e18
+	var chunks [table.MaxPrecision/safeDigits + 1]int64
+	words, count := n.Array(), 0
+	for ; words[0] >= chunk || words[1]|words[2]|words[3] != 0; count++ {
 		var remainder uint64
 		for i := len(words) - 1; i >= 0; i-- {
-			words[i], remainder = bits.Div64(remainder, words[i], uint64(powersOfTen[safeDigits]))
+			if words[i]|remainder != 0 {
+				words[i], remainder = bits.Div64(remainder, words[i], chunk)
+			}
 		}
-		first -= safeDigits
-		appendPadded(buffer[first:first], int64(remainder), safeDigits)
+		chunks[count] = int64(remainder)
 	}
-	point := len(buffer) - scale
-	for first < point-1 && buffer[first] == '0' {
-		first++
+	start := len(dst)
+	dst = appendUint(dst, words[0])
+	for _, digits := range slices.Backward(chunks[:count]) {
+		dst = appendPadded(dst, digits, safeDigits)
 	}
-	if dst = append(dst, buffer[first:point]...); scale > 0 {
-		dst = append(append(dst, '.'), buffer[point:]...)
+	if scale == 0 {
+		return dst
 	}
-	return dst
+	for len(dst)-start <= scale {
+		dst = slices.Insert(dst, start, '0')
+	}
+	return slices.Insert(dst, len(dst)-scale, '.')
+}
+
+func appendSmallDecimal(dst []byte, digits int64, scale int) []byte {
+	if digits < 0 {
+		dst, digits = append(dst, '-'), -digits
+	}
+	if dst = appendInt(dst, digits/powersOfTen[scale]); scale == 0 {
+		return dst
+	}
+	return appendPadded(append(dst, '.'), digits%powersOfTen[scale], scale)
 }

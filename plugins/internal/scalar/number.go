@@ -28,30 +28,6 @@ var (
 	errGrouped = errors.New("write numbers with a decimal point and without grouping, or read the column as a string")
 )
 
-// plainNumber reads the usual spelling, -123.45, of up to 18 digits. scale counts the decimals.
-func plainNumber(text []byte) (digits int64, scale int, ok bool) {
-	negative := len(text) > 0 && text[0] == '-'
-	if negative {
-		text = text[1:]
-	}
-	if len(text) == 0 || len(text) > safeDigits {
-		return 0, 0, false
-	}
-	for i, c := range text {
-		if c -= '0'; c <= 9 {
-			digits = digits*10 + int64(c)
-		} else if scale != 0 || text[i] != '.' || i == len(text)-1 {
-			return 0, 0, false
-		} else {
-			scale = len(text) - 1 - i
-		}
-	}
-	if negative {
-		digits = -digits
-	}
-	return digits, scale, true
-}
-
 func notANumber(text []byte) error {
 	if groupedNumber.Match(text) {
 		return errGrouped
@@ -68,7 +44,7 @@ func IntegerRange(id table.TypeID) (least, most int64) {
 func integerParser(id table.TypeID) Parser {
 	least, most := IntegerRange(id)
 	return func(b *table.Builder, text []byte) error {
-		value, scale, ok := plainNumber(text)
+		value, scale, ok := PlainNumber(text)
 		if !ok || scale > 0 {
 			wide, err := exactDigits(text, safeDigits+1, 0)
 			if err != nil {
@@ -88,7 +64,7 @@ func integerParser(id table.TypeID) Parser {
 
 func parseFloat(b *table.Builder, text []byte) error {
 	// Both numbers are exact in a double, so their quotient is the nearest double to the text.
-	if digits, scale, ok := plainNumber(text); ok && b.Type.ID == table.Double && digits != 0 && max(digits, -digits) < 1<<53 {
+	if digits, scale, ok := PlainNumber(text); ok && b.Type.ID == table.Double && digits != 0 && max(digits, -digits) < 1<<53 {
 		b.Float(float64(digits) / float64(powersOfTen[scale]))
 		return nil
 	}
@@ -110,7 +86,7 @@ func parseFloat(b *table.Builder, text []byte) error {
 
 // appendFloat prints the shortest digits that read back as f, in the form of Java's Double.toString.
 func appendFloat(dst []byte, f float64, bits int) []byte {
-	const least, most, places = 1e-3, 1e7, 6
+	const least, most = 1e-3, 1e7
 	size := math.Abs(f)
 	if size >= least && size < most && bits == 64 {
 		// Most real values have few decimals, and integers print them much faster.
@@ -118,11 +94,7 @@ func appendFloat(dst []byte, f float64, bits int) []byte {
 			if f < 0 {
 				dst = append(dst, '-')
 			}
-			dst = appendPadded(append(strconv.AppendInt(dst, scaled/1e6, 10), '.'), scaled%1e6, places)
-			for dst[len(dst)-1] == '0' && dst[len(dst)-2] != '.' {
-				dst = dst[:len(dst)-1]
-			}
-			return dst
+			return appendMicros(appendInt(dst, scaled/1e6), scaled%1e6)
 		}
 	}
 	start := len(dst)
@@ -138,22 +110,13 @@ func appendFloat(dst []byte, f float64, bits int) []byte {
 	}
 	dst = strconv.AppendFloat(dst, f, 'e', -1, bits)
 	e := start + bytes.IndexByte(dst[start:], 'e')
-	exponent, _, _ := plainNumber(bytes.TrimPrefix(dst[e+1:], []byte("+")))
-	return strconv.AppendInt(append(withPoint(dst[:e], start), 'E'), exponent, 10)
+	exponent, _, _ := PlainNumber(bytes.TrimPrefix(dst[e+1:], []byte("+")))
+	return appendInt(append(withPoint(dst[:e], start), 'E'), exponent)
 }
 
 func withPoint(dst []byte, start int) []byte {
 	if bytes.IndexByte(dst[start:], '.') < 0 {
 		return append(dst, ".0"...)
-	}
-	return dst
-}
-
-// appendPadded prints a value below 10^width with leading zeros.
-func appendPadded(dst []byte, value int64, width int) []byte {
-	dst = append(dst, "000000000000000000"[:width]...)
-	for i, rest := len(dst)-1, uint64(value); rest > 0; i, rest = i-1, rest/10 {
-		dst[i] = '0' + byte(rest%10)
 	}
 	return dst
 }

@@ -95,12 +95,17 @@ func NewPrinter(t table.Type, style Style) Printer {
 	case table.Boolean:
 		return func(dst []byte, v *table.Vector, i int) []byte { return strconv.AppendBool(dst, v.Bool(i)) }
 	case table.TinyInt, table.SmallInt, table.Int, table.BigInt:
-		return func(dst []byte, v *table.Vector, i int) []byte { return strconv.AppendInt(dst, v.Int(i), 10) }
+		return func(dst []byte, v *table.Vector, i int) []byte { return appendInt(dst, v.Int(i)) }
 	case table.Float:
 		return func(dst []byte, v *table.Vector, i int) []byte { return appendFloat(dst, v.Float(i), 32) }
 	case table.Double:
 		return func(dst []byte, v *table.Vector, i int) []byte { return appendFloat(dst, v.Float(i), 64) }
 	case table.Decimal:
+		if t.Precision <= safeDigits {
+			return func(dst []byte, v *table.Vector, i int) []byte {
+				return appendSmallDecimal(dst, v.Int(i), v.Type.Scale)
+			}
+		}
 		return func(dst []byte, v *table.Vector, i int) []byte { return AppendDecimal(dst, v.Decimal(i), v.Type.Scale) }
 	case table.Date, table.Time, table.Timestamp, table.TimestampTZ:
 		return timePrinter(t.ID, style)
@@ -123,6 +128,10 @@ func (s Style) layout(id table.TypeID) *Layout {
 var booleanWords = [2][]string{{"false", "0", "no", "n", "f", "off"}, {"true", "1", "yes", "y", "t", "on"}}
 
 func parseBoolean(b *table.Builder, text []byte) error {
+	if isTrue := string(text) == "true"; isTrue || string(text) == "false" {
+		b.Bool(isTrue)
+		return nil
+	}
 	word := bytes.TrimSpace(text)
 	for i := range booleanWords[0] {
 		for value, words := range booleanWords {

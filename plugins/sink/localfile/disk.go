@@ -7,6 +7,8 @@ import (
 	"slices"
 	"syscall"
 
+	"golang.org/x/sync/errgroup"
+
 	"nexus/sdk"
 )
 
@@ -35,14 +37,19 @@ type diskFile struct {
 	size, started int64
 }
 
-// handles are the open files of one writer, oldest first.
-type handles []*diskFile
+// handles are the open files of one writer.
+type handles struct {
+	oldestFirst []*diskFile
+	// Starting writeback blocks while the disk is busy, so it has a goroutine, one at a time.
+	writeback errgroup.Group
+}
 
-func (h *handles) closeAll() (err error) {
-	for _, f := range *h {
+func (h *handles) closeAll() error {
+	err := h.writeback.Wait()
+	for _, f := range h.oldestFirst {
 		err = errors.Join(err, f.handle.Close())
 	}
-	*h = nil
+	h.oldestFirst = nil
 	return err
 }
 
@@ -50,8 +57,8 @@ func (f *diskFile) acquire() (err error) {
 	if f.handle != nil {
 		return nil
 	}
-	if len(*f.handles) == maxHandles {
-		oldest, _ := (*f.handles)[0].release() // it is open
+	if len(f.handles.oldestFirst) == maxHandles {
+		oldest, _ := f.handles.oldestFirst[0].release() // it is open
 		if err := oldest.Close(); err != nil {
 			return diskError(err)
 		}
@@ -63,7 +70,7 @@ func (f *diskFile) acquire() (err error) {
 	if f.handle, err = os.OpenFile(f.path, flags, fileMode); err != nil {
 		return diskError(err)
 	}
-	*f.handles = append(*f.handles, f)
+	f.handles.oldestFirst = append(f.handles.oldestFirst, f)
 	return nil
 }
 
@@ -73,7 +80,7 @@ func (f *diskFile) release() (*os.File, error) {
 		return nil, err
 	}
 	handle := f.handle
-	f.handle, *f.handles = nil, slices.DeleteFunc(*f.handles, func(other *diskFile) bool { return other == f })
+	f.handle, f.handles.oldestFirst = nil, slices.DeleteFunc(f.handles.oldestFirst, func(other *diskFile) bool { return other == f })
 	return handle, nil
 }
 
@@ -83,8 +90,10 @@ func (f *diskFile) Write(data []byte) (int, error) {
 	}
 	n, err := f.handle.Write(data)
 	if f.size += int64(n); f.size-f.started >= writebackSize {
-		startWriteback(f.handle, f.started, f.size-f.started)
-		f.started = f.size
+		handle, from, length := f.handle, f.started, f.size-f.started
+		if f.handles.writeback.TryGo(func() error { startWriteback(handle, from, length); return nil }) {
+			f.started = f.size
+		}
 	}
 	return n, diskError(err)
 }

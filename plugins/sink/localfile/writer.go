@@ -21,7 +21,7 @@ import (
 const (
 	// maxHeld bounds what one writer holds in memory for all its files. It is the size of a row group
 	// when there is one file.
-	maxHeld = 24 << 20
+	maxHeld = 16 << 20
 	// maxSyncs is how many finished files of one writer go to disk at once.
 	maxSyncs = 8
 )
@@ -64,6 +64,7 @@ type writer struct {
 	receipt    []stagedFile
 	areas      map[string]bool
 	encoders   map[*output]*lineEncoder
+	layouts    map[*output]*parquetfile.Layout
 	compressor compressor
 	handles    handles
 	syncs      errgroup.Group
@@ -73,7 +74,11 @@ type writer struct {
 func (s *sink) Begin(_ context.Context, id sdk.WriterID) (sdk.Writer, error) { return s.newWriter(id) }
 
 func (s *sink) newWriter(id sdk.WriterID) (_ *writer, err error) {
-	w := &writer{sink: s, id: id, open: map[fileKey]*openFile{}, areas: map[string]bool{}, encoders: map[*output]*lineEncoder{}}
+	w := &writer{
+		sink: s, id: id, open: map[fileKey]*openFile{}, areas: map[string]bool{},
+		encoders: map[*output]*lineEncoder{}, layouts: map[*output]*parquetfile.Layout{},
+	}
+	w.handles.writeback.SetLimit(1)
 	if w.syncs.SetLimit(maxSyncs); s.Format != parquetFormat {
 		w.compressor, err = newCompressor(s.Compression)
 	}
@@ -178,16 +183,20 @@ func (w *writer) create(key fileKey) (*openFile, error) {
 	return f, nil
 }
 
-func (w *writer) newContent(out *output, to io.Writer) (content, error) {
+func (w *writer) newContent(out *output, to io.Writer) (_ content, err error) {
 	if w.Format == parquetFormat {
-		return parquetContent{parquetfile.NewWriter(to, out.table, parquetfile.WriterOptions{Codec: parquetfile.Codecs[w.Compression], Int96: w.Int96})}, nil
+		if w.layouts[out] == nil {
+			w.layouts[out], err = parquetfile.NewLayout(out.table, parquetfile.WriterOptions{Codec: parquetfile.Codecs[w.Compression], Int96: w.Int96})
+			if err != nil {
+				return nil, err
+			}
+		}
+		return parquetContent{w.layouts[out].NewWriter(to)}, nil
 	}
 	if w.encoders[out] == nil {
-		encoder, err := newLineEncoder(out.table, &w.Options)
-		if err != nil {
+		if w.encoders[out], err = newLineEncoder(out.table, &w.Options); err != nil {
 			return nil, err
 		}
-		w.encoders[out] = encoder
 	}
 	return &lineFile{encoder: w.encoders[out], compressor: w.compressor, out: to, pending: bytes.Clone(w.encoders[out].start)}, nil
 }
