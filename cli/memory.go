@@ -12,8 +12,10 @@ import (
 var ballast []byte
 
 func tuneMemory() {
-	const ballastSize, containerShare = 16 << 20, 0.9
+	// Batches hold no pointers, so collecting is cheap, and worth doing early.
+	const ballastSize, growthPercent, containerShare = 48 << 20, 50, 0.9
 	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(growthPercent)
 		ballast = make([]byte, ballastSize)
 	}
 	if os.Getenv("GOMEMLIMIT") != "" {

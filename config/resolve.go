@@ -170,8 +170,10 @@ func prefixes(path string) []string {
 
 // lookup finds a path inside d. It resolves no more than it must, so a block can refer to its own keys.
 func (r *resolver) lookup(d *definition, path string) *Value {
-	for d != nil && d.resolving && d.value.form != objectForm {
-		d = d.earlier
+	for other := d; other != nil; other = other.earlier {
+		if other.resolving && other.value.form != objectForm { // a key that names itself sees only what came before
+			d = other.earlier
+		}
 	}
 	if d == nil {
 		return nil

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -26,7 +27,11 @@ func Nearest(written string, choices []string) (string, bool) {
 		if gap := len(other) - len(folded); gap >= bestDistance || -gap >= bestDistance {
 			continue
 		}
-		if distance := levenshtein.ComputeDistance(folded, other); distance < bestDistance {
+		distance := levenshtein.ComputeDistance(folded, other)
+		if distance == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(folded))), slices.Sorted(slices.Values([]byte(other)))) {
+			distance = 1 // two letters changed places
+		}
+		if distance < bestDistance {
 			best, bestDistance = choice, distance
 		}
 	}

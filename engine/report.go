@@ -26,7 +26,7 @@ type TableReport struct {
 }
 
 // Total adds up the rows of the sources or the sinks.
-func (r *Report) Total(role sdk.Role) (total checkpoint.Rows) {
+func (r Report) Total(role sdk.Role) (total checkpoint.Rows) {
 	for _, t := range r.Tables {
 		if t.Role == role {
 			total = total.Plus(t.Rows)

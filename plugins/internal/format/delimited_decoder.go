@@ -39,7 +39,7 @@ type records struct {
 }
 
 func (r *records) next(data []byte, atEnd bool) (n int, isRow bool, err error) {
-	if n, err = r.Split(data, atEnd); err != nil || n == 0 && len(data) > 0 {
+	if n, err = r.Split(data, atEnd); err != nil || len(r.cells) == 0 || n == 0 && len(data) > 0 {
 		return n, false, err
 	}
 	if r.width > 1 && r.Blank() {

@@ -110,10 +110,11 @@ func (o *TableOptions) wants(path string, info fs.FileInfo) (bool, error) {
 		info.ModTime().Before(from) || !until.IsZero() && !info.ModTime().Before(until) {
 		return false, nil
 	}
-	for _, spelling := range []string{info.Name(), filepath.ToSlash(path)} {
-		if matched, err := o.Pattern.Match(spelling); matched || err != nil {
-			return matched, err
-		}
+	if !strings.Contains(o.Pattern.String(), "/") {
+		return o.Pattern.Match(info.Name())
+	}
+	if matched, err := o.Pattern.Match(filepath.ToSlash(path)); matched || err != nil {
+		return matched, err
 	}
 	absolute, err := filepath.Abs(path)
 	if err != nil {

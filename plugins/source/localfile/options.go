@@ -24,7 +24,7 @@ type TableOptions struct {
 	Format        string        `option:"file_format_type" enum:"csv,text,json,parquet" doc:"The format of the files."`
 	Schema        *sdk.Schema   `option:"schema" summary:"true" doc:"The columns. Without them, CSV takes its header, JSON and Parquet their own, and text has one column, content."`
 	ReadColumns   []string      `option:"read_columns" doc:"The columns to read, in this order."`
-	Pattern       sdk.Pattern   `option:"file_filter_pattern" doc:"Read only files whose name or whole path matches."`
+	Pattern       sdk.Pattern   `option:"file_filter_pattern" doc:"Read only files whose name matches, or whose whole path does if the pattern has a slash."`
 	Extension     string        `option:"filename_extension" doc:"Read only files whose name ends so."`
 	ModifiedFrom  string        `option:"file_filter_modified_start" doc:"Read only files changed at or after this local time, as yyyy-MM-dd HH:mm:ss."`
 	ModifiedUntil string        `option:"file_filter_modified_end" doc:"Read only files changed before this local time."`
