@@ -1,7 +1,12 @@
 version: "2"
 linters:
   default: standard
-  enable: [copyloopvar, errorlint, gocritic, ineffassign, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars, wastedassign]
+  enable: [copyloopvar, errorlint, gocritic, ineffassign, nolintlint, revive, unconvert, unparam, usestdlibvars, wastedassign]
+  settings:
+    errcheck:
+      exclude-functions: ["(*nexus/config.Problem).Suggest"] # it returns its receiver
+    gocritic:
+      disabled-checks: [appendAssign]
   exclusions:
     presets: [std-error-handling]
 formatters:

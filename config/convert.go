@@ -151,7 +151,11 @@ func (d *Decoder) text(v *Value, target reflect.Value, o *Option) {
 			return
 		}
 	}
-	d.reject(v.Pos.Errorf("%s does not support %s = %q", d.owner, o.Name, v.Text).Among(v.Text, o.Enum))
+	problem := v.Pos.Errorf("%s does not support %s = %q", d.owner, o.Name, v.Text).Among(v.Text, o.Enum)
+	if len(v.Text) <= 3 { // lzo is no misspelling of lz4
+		problem.Suggestion = "choose from " + strings.Join(o.Enum, ", ")
+	}
+	d.reject(problem)
 }
 
 func (d *Decoder) bounds(v *Value, value float64, o *Option) {

@@ -62,13 +62,14 @@ func (d *Decoder) block(object *Value, target reflect.Value, parent *Option) {
 	for i := range l.options {
 		o := &l.options[i]
 		field := target.FieldByIndex(o.index)
-		if f, ok := written.fields[o.Name]; ok {
+		switch f, isWritten := written.fields[o.Name]; {
+		case isWritten:
 			d.option(f.Value, field, o)
-		} else if o.Default != "" {
+		case o.Default != "":
 			d.value(&Value{Kind: String, Pos: object.Pos, Text: o.Default}, field, o)
-		} else if o.Required && misspelt[o.Name] {
+		case o.Required && misspelt[o.Name]:
 			d.unusable = true
-		} else if o.Required {
+		case o.Required:
 			d.reject(object.Pos.Errorf("%s needs the option %q", d.owner, o.Name).Suggest("add it: %s", o.Doc))
 		}
 	}

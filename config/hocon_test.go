@@ -220,7 +220,7 @@ func FuzzParse(f *testing.F) {
 		if strings.Contains(text, "include") {
 			return // it would read the files of this machine
 		}
-		Parse("f.conf", []byte(text), Variables{})
+		_, _ = Parse("f.conf", []byte(text), Variables{})
 		first, problems := asJSON(text, Variables{})
 		for _, p := range problems {
 			if p.Line < 1 || p.Column < 1 {

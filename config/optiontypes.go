@@ -8,7 +8,7 @@ import (
 	"github.com/dlclark/regexp2/v2"
 )
 
-// Written, embedded in an options struct, tells which options the job wrote and where.
+// Written tells which options the job wrote, and where. Embed it in an options struct.
 type Written struct {
 	block  Pos
 	fields map[string]Field

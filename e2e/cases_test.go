@@ -57,7 +57,7 @@ func TestVariablesArriveWholeAndPasswordsStayHidden(t *testing.T) {
 		sink { LocalFile { path = "ods_${table_name}", file_format_type = text, field_delimiter = "|" } }
 		env { job.mode = STREAMING }`})
 	w.env = []string{"WHO=me too", "table_name=stray"}
-	w.run("-i", "cols=id", "-i", "pw=x").exits(2, `job.conf:3:23: the variable "since" has no value`)
+	w.run("-i", "cols=id", "-i", "pw=x").exits(2, `job.conf:3:24: the variable "since" has no value`)
 	p := w.run("-i", "since=2024-02-01 06:30:00", "-i", "cols=id,name", "-i", "pw="+password)
 	p.until("the file", func() bool { return w.content("ods_orders") != "" }).signal(os.Interrupt).exits(0)
 	if got := w.content("ods_orders"); got != "select id,name from t where at >= '2024-02-01 06:30:00'|me too\n" {

@@ -46,9 +46,9 @@ func TestDuckDBAndNexusReadEachOthersFiles(t *testing.T) {
 		sdktest.Equal(t, codec, []string{w.differences("'DIR/nested.parquet'", "'DIR/"+codec+"/*.parquet'")}, []string{"0"})
 	}
 	// DuckDB skips row groups by their statistics, so wrong ones would lose rows here.
-	const probes = `SELECT (SELECT count(*) FROM F WHERE wide < -1), (SELECT count(*) FROM F WHERE money = -125), (SELECT count(*) FROM F WHERE word = ''),
-		(SELECT count(*) FROM F WHERE word >= 'é'), (SELECT count(*) FROM F WHERE d IS NULL), (SELECT count(*) FROM F WHERE f > 28571), (SELECT max(moment) FROM F)`
-	sdktest.Equal(t, "probes", w.duck(strings.ReplaceAll(probes, " F", " 'DIR/snappy/*.parquet'")), w.duck(strings.ReplaceAll(probes, " F", " 'DIR/nested.parquet'")))
+	const probes = `SELECT (SELECT count(*) FROM @ WHERE wide < -1), (SELECT count(*) FROM @ WHERE money = -125), (SELECT count(*) FROM @ WHERE word = ''),
+		(SELECT count(*) FROM @ WHERE word >= 'é'), (SELECT count(*) FROM @ WHERE d IS NULL), (SELECT count(*) FROM @ WHERE f > 28571), (SELECT max(moment) FROM @)`
+	sdktest.Equal(t, "probes", w.duck(strings.ReplaceAll(probes, "@", "'DIR/snappy/*.parquet'")), w.duck(strings.ReplaceAll(probes, "@", "'DIR/nested.parquet'")))
 	w.run("-i", "from=flat.parquet", "-i", "to=int96", "-i", "as=parquet", "-i", "int96=true").exits(0)
 	w.run("-i", "from=flat.parquet", "-i", "to=csv", "-i", "as=csv", "-i", "codec=gzip").exits(0)
 	w.run("-i", "from=nested.parquet", "-i", "to=json", "-i", "as=json", "-i", "codec=zstd").exits(0)

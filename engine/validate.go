@@ -54,7 +54,7 @@ func (j *Job) Validate(ctx context.Context, connect bool) Validation {
 		}
 	}
 	addPlaced(&v.Problems, config.Pos{File: j.Name}, p.close())
-	j.secrets.problems(v.Problems)
+	v.Problems = j.secrets.problems(v.Problems)
 	return v
 }
 

@@ -72,7 +72,9 @@ func checkPlugin(t *testing.T, p sdk.Plugin, leaks ...goleak.Option) {
 // crashSteps are the places to crash at: every one at first, and fewer further on.
 func crashSteps(yield func(int) bool) {
 	const dense = 12
-	for n := 1; yield(n); n += 1 + max(n-dense, 0)/3 {
+	n := 1
+	for yield(n) {
+		n += 1 + max(n-dense, 0)/3
 	}
 }
 

@@ -137,7 +137,7 @@ func (e *DelimitedEncoder) appendText(dst, text []byte, plain, isString bool) ([
 		return append(dst, text...), nil
 	}
 	// As Apache Commons CSV does, also quote what could pass for a comment or lose its padding.
-	bare := len(text) > 0 && text[0] > '#' && text[len(text)-1] > ' ' && !readsAsNull && !(e.All && isString)
+	bare := len(text) > 0 && text[0] > '#' && text[len(text)-1] > ' ' && !readsAsNull && (!e.All || !isString)
 	if bare && (plain || !e.hasSpecial(text)) {
 		return append(dst, text...), nil
 	}

@@ -38,10 +38,12 @@ const (
 type Evidence struct {
 	kinds   kinds
 	numbers numberEvidence
-	element *Evidence
-	names   []string
-	fields  []*Evidence
-	byName  map[string]int
+	// firstText is the value that made a CSV column a string.
+	firstText []byte
+	element   *Evidence
+	names     []string
+	fields    []*Evidence
+	byName    map[string]int
 }
 
 type numberEvidence struct {
@@ -119,7 +121,9 @@ func survivesDouble(text []byte, n scalar.Number) bool {
 
 // Merge adds what was seen of later rows.
 func (e *Evidence) Merge(later *Evidence) {
-	e.kinds |= later.kinds
+	if e.kinds |= later.kinds; e.firstText == nil {
+		e.firstText = later.firstText
+	}
 	a, b := &e.numbers, later.numbers
 	*a = numberEvidence{
 		max(a.wholeDigits, b.wholeDigits), max(a.mostScale, b.mostScale), a.scales | b.scales,

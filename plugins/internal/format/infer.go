@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"fmt"
 
 	"nexus/plugins/internal/scalar"
 	"nexus/table"
@@ -75,9 +76,35 @@ func (e *Evidence) seeText(text []byte, style *scalar.Style) {
 		e.kinds |= sawTime
 	case bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false")):
 		e.kinds |= sawBoolean
-	case !yearFirst || !e.seeCSVNumber(text):
-		e.kinds |= sawText
+	case yearFirst && e.seeCSVNumber(text):
+	case style.Date == nil && namesMonth(text) && bytes.IndexByte(text, ':') < 0 && is(table.Date, nil):
+		e.kinds |= sawDate
+	case style.Timestamp == nil && namesMonth(text) && is(table.Timestamp, nil):
+		e.kinds |= sawTimestamp
+	default:
+		e.kinds, e.firstText = e.kinds|sawText, bytes.Clone(text[:min(len(text), longestSample)])
 	}
+}
+
+const longestSample = 200
+
+// Doubts explains each CSV column that stays text although it seems meant as numbers or dates.
+func (e *Evidence) Doubts() (doubts []string) {
+	for i, f := range e.fields {
+		why := scalar.Ambiguity(f.firstText)
+		if _, numeric := scalar.SplitNumber(f.firstText); why == "" && f.kinds&^sawText != 0 && !numeric {
+			why = "the column's other values have a type, which a schema or null_format would let them keep"
+		}
+		if f.firstText != nil && why != "" {
+			doubts = append(doubts, fmt.Sprintf("column %q is read as text because of %s: %s", e.names[i], scalar.Quote(f.firstText), why))
+		}
+	}
+	return doubts
+}
+
+// namesMonth reports whether text has a letter where "2 Jan 2024" and "Jan 2, 2024" do.
+func namesMonth(text []byte) bool {
+	return len(text) > 4 && (text[0] > '9' || text[3] > '9' || text[2] > '9')
 }
 
 // seeCSVNumber leaves out codes such as 2310009E13: programs write an exponent with a point or a sign.

@@ -87,14 +87,14 @@ func (f JSONFramer) LastBoundary(data []byte) (boundary int) {
 				break
 			}
 		}
-		switch c := data[i]; {
-		case c == '"':
+		switch data[i] {
+		case '"':
 			inString = !inString
-		case c == '\\':
+		case '\\':
 			i++
-		case c == '{':
+		case '{':
 			depth++
-		case c == '}':
+		case '}':
 			if depth = max(depth-1, 0); depth == 0 {
 				boundary = i + 1
 			}

@@ -142,7 +142,7 @@ func (s *jsonScanner) escape() error {
 func (s *jsonScanner) codeUnit() (rune, error) {
 	const length = len(`\u0000`)
 	rest := s.data[s.at:]
-	if len(rest) < length && bytes.HasPrefix([]byte(`\u`), rest[:min(2, len(rest))]) {
+	if len(rest) < length && string(rest[:min(2, len(rest))]) == `\u`[:min(2, len(rest))] {
 		return 0, errIncomplete
 	}
 	if bytes.HasPrefix(rest, []byte(`\u`)) {

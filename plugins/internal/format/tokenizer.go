@@ -5,24 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
-
-	"nexus/plugins/internal/scalar"
 )
-
-// Dialect is a way of writing delimited rows: CSV if it has a Quote, else SeaTunnel's text.
-type Dialect struct {
-	// Field separates fields. If it is empty, a row is one field.
-	Field string
-	// Row ends a row; "\n" takes "\r\n" too. If it is empty, the data is one row, as a message is.
-	Row           string
-	Quote, Escape byte
-	// Null is the spelling of NULL. If it is nil, an empty field without quotes is NULL.
-	Null  *string
-	Style scalar.Style
-}
-
-// DefaultTextDelimiter is Hive's, which SeaTunnel uses for text files.
-const DefaultTextDelimiter = "\x01"
 
 // cell is one field of a record, as a range of its data.
 type cell struct {
@@ -81,11 +64,14 @@ func (t *Tokenizer) lineEnd(from int, atEnd bool) (end, next int) {
 func (t *Tokenizer) Split(data []byte, atEnd bool) (n int, err error) {
 	t.data, t.cells = data, t.cells[:0]
 	end, next := t.lineEnd(0, atEnd)
-	if next > 0 && len(t.field) == 1 && t.Escape == 0 && (t.Quote == 0 || bytes.IndexByte(data[:end], t.Quote) < 0) {
+	if next > 0 && len(t.field) == 1 && t.Escape == 0 && !t.Spaced && (t.Quote == 0 || bytes.IndexByte(data[:end], t.Quote) < 0) {
 		t.splitPlain(end)
 		return next, nil
 	}
 	for at := 0; next > 0 || len(data) == 0 && atEnd; at += len(t.field) {
+		if t.Spaced && at > 0 && at < end && data[at] == ' ' {
+			at++
+		}
 		t.cells = append(t.cells, cell{from: int32(at)})
 		c := &t.cells[len(t.cells)-1]
 		if t.Quote != 0 && at < end && data[at] == t.Quote {

@@ -93,13 +93,13 @@ func (c *cursor) dateAndTime(t *civil) {
 	gap := func() {
 		c.rest = bytes.TrimLeft(c.rest, " ,-./")
 	}
-	switch digits := c.digitsAhead(); {
-	case digits == 8 || digits == 14:
+	switch digits := c.digitsAhead(); digits {
+	case 8, 14:
 		t.year, t.month, t.day = c.number(4, 4), c.number(2, 2), c.number(2, 2)
 		if digits == 14 {
 			t.hour, t.minute, t.second = c.number(2, 2), c.number(2, 2), c.number(2, 2)
 		}
-	case digits == 4:
+	case 4:
 		t.year = c.number(4, 4)
 		if !c.accept("年") {
 			gap()
@@ -110,7 +110,7 @@ func (c *cursor) dateAndTime(t *civil) {
 		}
 		t.day = c.number(1, 2)
 		c.accept("日")
-	case digits == 0:
+	case 0:
 		t.month = c.monthName()
 		gap()
 		t.day = c.number(1, 2)

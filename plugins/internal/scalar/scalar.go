@@ -60,6 +60,17 @@ func Quote(text []byte) string {
 	return strconv.Quote(string(text[:end])) + "..."
 }
 
+// Ambiguity says why text that looks like a date or a number has no one meaning, or returns "".
+func Ambiguity(text []byte) string {
+	switch {
+	case yearLast.Match(text) && bytes.Count(text, []byte(".")) < 3: // more is an IP address
+		return "its day and month could be either way round; set date_format or datetime_format to read it as a date"
+	case groupedNumber.Match(text) && bytes.IndexByte(text, ',') >= 0:
+		return "its comma could be a decimal point or a thousands mark"
+	}
+	return ""
+}
+
 // errMalformed is a failure with no hint.
 var errMalformed = errors.New("")
 

@@ -38,6 +38,9 @@ func (t *fileTable) infer(ctx context.Context) ([]table.Column, error) {
 		}
 		all.Merge(&seen[i])
 	}
+	for _, doubt := range all.Doubts() {
+		t.env.Warn(t.At("path").Warnf("%s", doubt))
+	}
 	return all.Columns(t.Format == jsonFormat)
 }
 

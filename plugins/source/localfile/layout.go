@@ -67,7 +67,7 @@ func (t *fileTable) layoutOf(head []byte, atEnd bool, name string) (*layout, err
 		l.start, l.json = int64(len(head)-len(rest)), format.NewJSONFramer(rest)
 		return l, nil
 	}
-	l.dialect = t.dialect()
+	l.dialect = t.writtenDialect()
 	if l.dialect.Row == "\n" && usesBareReturns(rest, l.dialect.Quote, atEnd) {
 		l.dialect.Row = "\r"
 	}

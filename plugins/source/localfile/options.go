@@ -98,7 +98,7 @@ func (o *TableOptions) check(env sdk.Env) error {
 			wrong(option, fmt.Sprintf("%q is not a time", text), `write one such as "2024-01-31 23:00:00"`)
 		}
 	}
-	if o.Date != nil && !(o.Date.Has('M') && (o.Date.Has('y') || o.Date.Has('u'))) {
+	if o.Date != nil && (!o.Date.Has('M') || !o.Date.Has('y') && !o.Date.Has('u')) {
 		wrong("date_format", "date_format has no year or no month", "write a pattern such as dd.MM.yyyy")
 	}
 	if o.Format == parquetFormat && o.Archive != "none" {
@@ -127,8 +127,8 @@ func (o *TableOptions) wholeLines() bool {
 		(o.Format == textFormat || o.Has("csv_use_header_line"))
 }
 
-// dialect returns what the options say. For CSV, an empty Field is for the file to decide.
-func (o *TableOptions) dialect() format.Dialect {
+// writtenDialect returns what the options say. For CSV, an empty Field is for the file to decide.
+func (o *TableOptions) writtenDialect() format.Dialect {
 	d := format.Dialect{Field: o.Delimiter, Row: o.RowDelimiter, Null: o.Null, Style: o.Style(true)}
 	if d.Row == "" || d.Row == "\r\n" {
 		d.Row = "\n"

@@ -32,8 +32,8 @@ type sniffer struct {
 
 // sample is the first rows of a file, cut at one delimiter. Blank rows are left out.
 type sample struct {
-	delimiter string
-	rows      []sampleRow
+	dialect format.Dialect
+	rows    []sampleRow
 	// width is the most common number of fields, which agreeing rows have.
 	width, agreeing int
 }
@@ -45,9 +45,10 @@ type sampleRow struct {
 }
 
 func (s *sniffer) sample(delimiter string) sample {
-	d := s.layout.dialect
+	d := s.dialect
 	d.Field = delimiter
-	tokens, found, widths := format.NewTokenizer(d), sample{delimiter: delimiter}, map[int]int{}
+	d.Spaced = s.Format == csvFormat && s.spacedHeader(delimiter)
+	tokens, found, widths := format.NewTokenizer(d), sample{dialect: d}, map[int]int{}
 	for at := int(s.start); at < len(s.head) && len(found.rows) < sampleRows; {
 		n, err := tokens.Split(s.head[at:], s.atEnd)
 		if n == 0 {
@@ -72,6 +73,17 @@ func (s *sniffer) sample(delimiter string) sample {
 	return found
 }
 
+// spacedHeader reports whether the first line is names with a space after each delimiter. In a row
+// of data, such a space may belong to the value.
+func (s *sniffer) spacedHeader(delimiter string) bool {
+	line, _, _ := bytes.Cut(s.head[s.start:], s.lineEnd)
+	names := strings.Split(strings.TrimSpace(string(line)), delimiter+" ")
+	if len(names) < 2 || bytes.Count(line, []byte(delimiter)) >= len(names) || s.Has("csv_use_header_line") && !s.Header {
+		return false
+	}
+	return !s.Schema.HasColumns() || s.missing(names) == nil
+}
+
 func (s *sniffer) fail(row sampleRow, format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %s", s.name, s.lineOf(row), fmt.Sprintf(format, args...))
 }
@@ -83,8 +95,8 @@ func (s *sniffer) sniff(lastSkipped []byte) error {
 	if m := delimiterLine.FindSubmatch(s.head[s.start:]); m != nil && s.Format == csvFormat {
 		delimiters, s.start = []string{string(m[1])}, s.start+int64(len(m[0]))
 	}
-	if s.layout.dialect.Field != "" {
-		delimiters = []string{s.layout.dialect.Field}
+	if s.dialect.Field != "" {
+		delimiters = []string{s.dialect.Field}
 	}
 	samples := make([]sample, len(delimiters))
 	for i, delimiter := range delimiters {
@@ -94,7 +106,7 @@ func (s *sniffer) sniff(lastSkipped []byte) error {
 		return errShortHead
 	}
 	best := s.likeliest(samples)
-	if s.layout.dialect.Field = best.delimiter; len(best.rows) == 0 {
+	if s.dialect = best.dialect; len(best.rows) == 0 {
 		return nil
 	}
 	if !s.Schema.HasColumns() {
@@ -106,7 +118,7 @@ func (s *sniffer) sniff(lastSkipped []byte) error {
 	for _, candidate := range samples {
 		for i, row := range candidate.rows {
 			if s.missing(row.fields) == nil {
-				s.layout.dialect.Field = candidate.delimiter
+				s.dialect = candidate.dialect
 				return s.useHeader(candidate, i)
 			}
 			if row.filled > max(1, len(s.stored)/2) || len(s.stored) == 1 { // no title, so no header below it
@@ -114,15 +126,19 @@ func (s *sniffer) sniff(lastSkipped []byte) error {
 			}
 		}
 		// Jobs often skip one line and ask for the header, meaning the same line.
-		if names := strings.Split(strings.ReplaceAll(strings.TrimSpace(string(lastSkipped)), s.Quote, ""), candidate.delimiter); s.Header && s.missing(names) == nil {
-			s.layout.dialect.Field, s.header = candidate.delimiter, names
+		if names := strings.Split(strings.ReplaceAll(strings.TrimSpace(string(lastSkipped)), s.Quote, ""), candidate.dialect.Field); s.Header && s.missing(names) == nil {
+			s.dialect, s.header = candidate.dialect, names
 			return nil
 		}
 	}
-	if s.Header {
-		row := best.rows[s.firstFullRow(best)]
-		name := s.missing(row.fields)[0]
-		return s.fail(row, "the header has no column %q; %s", name, sdk.Choose(name, row.fields))
+	row := best.rows[s.firstFullRow(best)]
+	switch lacking := s.missing(row.fields); {
+	case lacking == nil:
+	case s.Header:
+		return s.fail(row, "the header has no column %q; %s", lacking[0], sdk.Choose(lacking[0], row.fields))
+	case 2*len(lacking) < len(s.stored):
+		return s.fail(row, "this row looks like a header, but has no column %q; correct the schema, "+
+			"or set csv_use_header_line = false if the row is data", lacking[0])
 	}
 	return nil
 }

@@ -102,6 +102,7 @@ func TestAFileAsPeopleSaveItGivesTheCleanResult(t *testing.T) {
 		"title.csv": "Members, 2024\n\n" + with(",", ";").Replace(clean), "padded-title.csv": "Members,,\n,,\n" + clean,
 		"empty-rows.csv": "\n" + with("\n", "\n,,\n\n").Replace(clean), "empty-columns.csv": with("\n", ",,\n").Replace(clean),
 		"no-last-line-end.csv": strings.TrimSpace(clean), "slashes.csv": with("-0", "/").Replace(clean), "spaces.csv": with("id,", " id , ", "1,", " 1 ,").Replace(clean),
+		"typed.csv": with(",", ", ", "Zoë", `"Zoë"`).Replace(clean), "months.csv": with("2024-01-02", "2 Jan 2024", "2024-03-04", "March 4 2024").Replace(clean),
 		"joined.csv": with("2,,", "id,name,day\n2,,").Replace(clean), "utf16.csv": inUTF16(clean), "a.csv.gz": gzipped(clean),
 		"a.csv.zst": packed(clean, func(w io.Writer) io.WriteCloser { z, _ := zstd.NewWriter(w); return z }),
 	} {
@@ -150,6 +151,7 @@ func TestBadInputIsNamedWithItsPlaceAndCause(t *testing.T) {
 		{good + "2,\"a\nb\",01/02/2024\n" + good, csv + schema + "file_split_size = 10000", `f:10002: column "day": "01/02/2024" is not a date; its day and month could be either way round`},
 		{"id,name,day\n" + good + "1,a\n", csv, `f:10002: the row has 2 fields separated by ",", where 3 are expected`},
 		{"id,nmae,day\n", csv + schema + "csv_use_header_line = true", `f:1: the header has no column "name"; did you mean "nmae"?`},
+		{"id,name,born\n", csv + schema, `f:1: this row looks like a header, but has no column "day"`},
 		{"1,a\n2,b\n", csv, "f:1: this row looks like data, not like a header"},
 		{"Members\nname,city\nAda,Rome\n", csv, "f:1: this row has fewer values than those below it; if it is a title"},
 		{"a,a\n1,2\n", csv, `two columns named "a"`},
@@ -168,6 +170,14 @@ func TestBadInputIsNamedWithItsPlaceAndCause(t *testing.T) {
 		if got := read(t, files{"f": c.text}, c.options); !strings.Contains(got, c.want) {
 			t.Errorf("%.30q:\n got %.300s\nwant %s", c.text, got, c.want)
 		}
+	}
+}
+
+func TestAColumnThatStaysTextSaysWhy(t *testing.T) {
+	job, _ := newJob(testfiles.Write(t, t.TempDir(), files{"f": "day;price;count;zip\n01/02/2024;1,5;1;10115\n;;n/a;01067\n"}), csv)
+	log := job.Run(t.Context()).Must(t).Log
+	if !strings.Contains(log, "set date_format") || !strings.Contains(log, "thousands mark") || !strings.Contains(log, "n/a") || strings.Contains(log, "zip") {
+		t.Errorf("logged %s", log)
 	}
 }
 

@@ -3,6 +3,7 @@ package localfile
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -80,7 +81,10 @@ func (t *fileTable) describeOffline() error {
 		return sdk.ErrOffline
 	}
 	if t.Partitions {
-		_, t.partitionKeys, _ = t.list() // a missing folder is for --connect to report
+		var err error
+		if _, t.partitionKeys, err = t.list(); err != nil && filepath.Ext(t.Path) == "" { // for --connect to report
+			return sdk.ErrOffline
+		}
 	}
 	return t.build()
 }
@@ -109,7 +113,7 @@ func (t *fileTable) build() error {
 		t.table = whole.Project(chosen, nil)
 	}
 	if t.Format == csvFormat || t.Format == textFormat {
-		if _, err := format.NewDelimitedDecoder(t.dialect(), format.InOrder(len(t.table.Columns)), table.NewRows(t.table)); err != nil {
+		if _, err := format.NewDelimitedDecoder(t.writtenDialect(), format.InOrder(len(t.table.Columns)), table.NewRows(t.table)); err != nil {
 			return t.At("schema").Errorf("%v", err)
 		}
 	}
