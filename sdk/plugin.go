@@ -11,6 +11,7 @@ import (
 	"log/slog"
 
 	"nexus/config"
+	"nexus/table"
 )
 
 // Role is the section of a job in which a plugin stands.
@@ -69,6 +70,17 @@ type Env struct {
 	Warn   func(*Problem)
 	Log    *slog.Logger
 	Stdout io.Writer
+}
+
+// BytesPerBatch is BatchBytes, raised for a wide table: each column of each batch has a fixed cost.
+func (e Env) BytesPerBatch(t *table.Table) int {
+	const usualColumns, mostFactor = 40, 4
+	return e.BatchBytes * min(1+len(t.Columns)/usualColumns, mostFactor)
+}
+
+// RowsAfter returns how many rows to put into the batch that follows b, going by its size.
+func (e Env) RowsAfter(b table.Batch) int {
+	return max(1, min(e.BatchRows, e.BytesPerBatch(b.Table)*b.Len()/max(b.Size(), 1)))
 }
 
 // Common holds the options that the engine reads from every block.

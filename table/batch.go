@@ -111,26 +111,23 @@ func (b Batch) Slice(from, to int) Batch {
 		b.Kinds = b.Kinds[from:to]
 	}
 	if b.Meta != nil {
-		b.Meta = movedMeta{b.Meta, func(row int) int { return from + row }}
+		b.Meta = slicedMeta{b.Meta, from}
 	}
 	return b
 }
 
 // Take copies the chosen rows into a new batch.
 func (b Batch) Take(rows []int32) Batch {
-	built := NewRows(b.Table)
-	built.ReserveLike(b, float64(len(rows))/float64(max(b.Len(), 1)))
-	built.Copy(b, rows)
-	taken := built.Batch()
-	if b.Meta != nil {
-		taken.Meta = movedMeta{b.Meta, func(row int) int { return int(rows[row]) }}
+	places := make([]Place, len(rows))
+	for i, row := range rows {
+		places[i].Row = row
 	}
-	return taken
+	return NewPile([]Batch{b}).Take(places)
 }
 
-type movedMeta struct {
-	inner Meta
-	from  func(row int) int
+type slicedMeta struct {
+	whole Meta
+	from  int
 }
 
-func (m movedMeta) Origin(row int) string { return m.inner.Origin(m.from(row)) }
+func (m slicedMeta) Origin(row int) string { return m.whole.Origin(m.from + row) }

@@ -44,18 +44,6 @@ func (r *Rows) Truncate(n int) {
 	}
 }
 
-// Copy appends the chosen rows of a batch that has the same columns.
-func (r *Rows) Copy(b Batch, rows []int32) {
-	for c, v := range b.Vectors() {
-		for _, row := range rows {
-			r.Columns[c].Copy(&v, int(row))
-		}
-	}
-	for _, row := range rows {
-		r.End(b.Kind(int(row)))
-	}
-}
-
 // ReserveLike makes room for factor times the values of an earlier batch, which saves regrowing.
 func (r *Rows) ReserveLike(b Batch, factor float64) {
 	for c, v := range b.Vectors() {

@@ -59,7 +59,12 @@ func TestTruncateTakesBackWholeAndHalfRows(t *testing.T) {
 	from := sdktest.Sample(sdktest.AllTypes(), 0, 50)
 	rows := table.NewRows(from.Table)
 	for row := range int32(from.Len()) {
-		rows.Copy(from, []int32{row, 49 - row})
+		for _, copied := range []int32{row, 49 - row} {
+			for c, v := range from.Vectors() {
+				rows.Columns[c].Copy(&v, int(copied))
+			}
+			rows.End(table.Insert)
+		}
 		rows.Columns[from.Table.Index("c_array")].Children[0].Int(7)
 		rows.Truncate(int(row) + 1)
 	}

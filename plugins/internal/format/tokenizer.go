@@ -243,22 +243,35 @@ func (t *Tokenizer) Blank() bool {
 // Anywhere implements Framer.
 func (t *Tokenizer) Anywhere() bool { return t.Quote == 0 && t.Escape == 0 && len(t.row) == 1 }
 
-// LastBoundary implements Framer. Only records with a quote in them need tokenizing.
-func (t *Tokenizer) LastBoundary(data []byte) int {
-	for at := 0; ; {
-		if t.Escape == 0 && len(t.row) == 1 {
-			plain := data[at:]
-			if t.Quote != 0 {
-				if i := bytes.IndexByte(plain, t.Quote); i >= 0 {
-					plain = plain[:i]
-				}
-			}
-			at += bytes.LastIndexByte(plain, t.row[0]) + 1
-		}
-		n, _ := t.Split(data[at:], false) // a bad record is reported by its reader
-		if n == 0 {
-			return at
-		}
-		at += n
+// LastBoundary implements Framer.
+func (t *Tokenizer) LastBoundary(data []byte) (at int) {
+	if t.Escape == 0 && len(t.row) == 1 && len(t.field) <= 1 && !t.Spaced || t.Anywhere() {
+		return t.lastLineEnd(data)
 	}
+	for n := 1; n > 0; at += n {
+		n, _ = t.Split(data[at:], false) // a bad record is reported by its reader
+	}
+	return at
+}
+
+// lastLineEnd is LastBoundary for the usual dialects. It looks only at quotes, and what is before them.
+func (t *Tokenizer) lastLineEnd(data []byte) int {
+	nextQuote := func(from int) int {
+		if i := bytes.IndexByte(data[from:], t.Quote); i >= 0 && t.Quote != 0 {
+			return from + i
+		}
+		return len(data)
+	}
+	unquotedLine, closed := 0, -1 // the end of the last unquoted stretch that has a line end, and the last closing quote
+	for at := 0; at < len(data); {
+		quote := nextQuote(at)
+		if quote > at && bytes.IndexByte(data[at:quote], t.row[0]) >= 0 {
+			unquotedLine = quote
+		}
+		if at = quote + 1; at < len(data) && (quote == closed+1 || data[quote-1] == t.row[0] || len(t.field) == 1 && data[quote-1] == t.field[0]) {
+			closed = nextQuote(at)
+			at = closed + 1
+		}
+	}
+	return bytes.LastIndexByte(data[:unquotedLine], t.row[0]) + 1
 }

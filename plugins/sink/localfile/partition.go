@@ -82,18 +82,3 @@ func (p *partitioner) folder(keys table.Keys, row int) (string, error) {
 	}
 	return filepath.Join(".", folder), nil
 }
-
-// group returns the rows of each partition of a batch, in order of first appearance.
-func (p *partitioner) group(keys table.Keys, rows int) (groups [][]int32) {
-	index := map[string]int{}
-	var key []byte
-	for row := range rows {
-		key = keys.Append(key[:0], row)
-		i, seen := index[string(key)]
-		if !seen {
-			i, index[string(key)], groups = len(groups), len(groups), append(groups, nil)
-		}
-		groups[i] = append(groups[i], int32(row))
-	}
-	return groups
-}

@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// maxHeld bounds what one writer holds in memory for all its files. It is the size of a row group
-	// when there is one file.
-	maxHeld = 16 << 20
+	// Writers share heldBudget for their files, within these bounds for each. A writer's share is the
+	// size of a row group when it has one file.
+	heldBudget, leastHeld, mostHeld = 64 << 20, 6 << 20, 16 << 20
 	// maxSyncs is how many finished files of one writer go to disk at once.
 	maxSyncs = 8
 )
@@ -68,14 +68,16 @@ type writer struct {
 	compressor compressor
 	handles    handles
 	syncs      errgroup.Group
-	held       int
+	sorters    map[*binding]*sorter
+	// held and sorted are the bytes in the files' memory and in the sorters.
+	held, sorted int
 }
 
 func (s *sink) Begin(_ context.Context, id sdk.WriterID) (sdk.Writer, error) { return s.newWriter(id) }
 
 func (s *sink) newWriter(id sdk.WriterID) (_ *writer, err error) {
 	w := &writer{
-		sink: s, id: id, open: map[fileKey]*openFile{}, areas: map[string]bool{},
+		sink: s, id: id, open: map[fileKey]*openFile{}, areas: map[string]bool{}, sorters: map[*binding]*sorter{},
 		encoders: map[*output]*lineEncoder{}, layouts: map[*output]*parquetfile.Layout{},
 	}
 	w.handles.writeback.SetLimit(1)
@@ -92,24 +94,28 @@ func (w *writer) Write(_ context.Context, b table.Batch) error {
 	if row := slices.IndexFunc(b.Kinds, func(k table.Kind) bool { return k != table.Insert }); row >= 0 {
 		return sdk.BadRowOf(b, row, fmt.Errorf("the row is an %s: %w", b.Kind(row), errNotAnInsert))
 	}
-	projected := b.Project(bound.table, bound.columns)
 	if bound.partitioner == nil {
-		return w.add(fileKey{output: bound.output}, projected)
+		return w.add(fileKey{output: bound.output}, b.Project(bound.table, bound.columns))
 	}
-	keys := b.Keys(bound.partitioner.columns)
-	for _, rows := range bound.partitioner.group(keys, b.Len()) {
-		partition, err := bound.partitioner.folder(keys, int(rows[0]))
-		if err != nil {
-			return sdk.BadRowOf(b, int(rows[0]), err)
-		}
-		part := projected
-		if len(rows) < b.Len() {
-			part = projected.Take(rows)
-		}
-		if err := w.add(fileKey{bound.output, partition}, part); err != nil {
+	if w.sorters[bound] == nil {
+		w.sorters[bound] = &sorter{binding: bound, byKey: map[string]*sortedPartition{}}
+	}
+	if err := w.sorters[bound].add(b); err != nil {
+		return err
+	}
+	if w.sorted += b.Size(); w.sorted < maxSorted {
+		return nil
+	}
+	return w.dealSorted()
+}
+
+func (w *writer) dealSorted() error {
+	for _, s := range w.sorters {
+		if err := s.deal(w.add); err != nil {
 			return err
 		}
 	}
+	w.sorted = 0
 	return nil
 }
 
@@ -147,6 +153,7 @@ func (w *writer) add(key fileKey, b table.Batch) error {
 
 // makeRoom flushes the files that hold the most, until half the memory is free.
 func (w *writer) makeRoom() error {
+	maxHeld := min(max(heldBudget/w.env.Parallelism, leastHeld), mostHeld)
 	if w.held < maxHeld {
 		return nil
 	}
@@ -217,6 +224,9 @@ func (w *writer) finish(key fileKey) error {
 }
 
 func (w *writer) Prepare(context.Context) ([]byte, error) {
+	if err := w.dealSorted(); err != nil {
+		return nil, err
+	}
 	for key := range w.open {
 		if err := w.finish(key); err != nil {
 			return nil, err

@@ -144,7 +144,7 @@ func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) error 
 			return err
 		}
 		if w.From = end; w.From < w.To {
-			batchRows = int64(max(1, min(s.env.BatchRows, s.env.BatchBytes*b.Len()/max(b.Size(), 1))))
+			batchRows = int64(s.env.RowsAfter(b))
 			rows.ReserveLike(b, float64(min(batchRows, w.To-w.From))/float64(b.Len()))
 		}
 		if err := emit(out, b, w); err != nil {

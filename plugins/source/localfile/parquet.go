@@ -160,7 +160,7 @@ func (s *parquetSplit) readGroup(ctx context.Context, r *parquetfile.Reader, w w
 		if err != nil {
 			return err
 		}
-		s.batchRows = max(1, min(s.env.BatchRows, s.env.BatchBytes*n/max(b.Size(), 1)))
+		s.batchRows = s.env.RowsAfter(b)
 		done := int(min(max(w.Row-row, 0), int64(n))) // before the checkpoint
 		if row += int64(n); done == n {
 			continue

@@ -54,7 +54,7 @@ func (t *fileTable) readRecords(r *records, out sdk.Emitter[work]) error {
 	if err != nil {
 		return err
 	}
-	meta, batchStart := lines{place: r.place}, r.offset
+	meta, batchStart, batchBytes := lines{place: r.place}, r.offset, int64(t.env.BytesPerBatch(t.table))
 	emit := func() (table.Batch, error) {
 		b := rows.Batch()
 		b.Meta, meta.rows, batchStart = meta, make([]int32, 0, len(meta.rows)+len(meta.rows)/8), r.offset
@@ -86,7 +86,7 @@ func (t *fileTable) readRecords(r *records, out sdk.Emitter[work]) error {
 		} else {
 			meta.rows = append(meta.rows, int32(r.line))
 		}
-		if rows.Len() < t.env.BatchRows && r.offset-batchStart < int64(t.env.BatchBytes) {
+		if rows.Len() < t.env.BatchRows && r.offset-batchStart < batchBytes {
 			return nil
 		}
 		b, err := emit()
