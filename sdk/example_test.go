@@ -66,7 +66,9 @@ var sizesPlugin = sdk.NewSink("Sizes", "Prints the size of each batch.", func(_ 
 	return sizes{env}, nil
 })
 
-func (sizes) Bind(context.Context, *table.Table) (sdk.Route, error) { return sdk.Route{Single: true}, nil }
+func (sizes) Bind(context.Context, *table.Table) (sdk.Route, error) {
+	return sdk.Route{Single: true}, nil
+}
 
 func (s sizes) Begin(context.Context, sdk.WriterID) (sdk.Writer, error) {
 	return sdk.WriteFunc(func(_ context.Context, b table.Batch) error {
