@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"time"
 
@@ -91,4 +92,22 @@ func Listed[T any](w Written) (options []string) {
 		}
 	}
 	return options
+}
+
+// Inherit returns the options of an inner block, with those that it does not write taken from an
+// outer one. T embeds Written.
+func Inherit[T any](inner, outer T) T {
+	l, into, from := layoutOf(reflect.TypeFor[T]()), reflect.ValueOf(&inner).Elem(), reflect.ValueOf(outer)
+	written, around := into.FieldByIndex(l.written[0]).Interface().(Written), from.FieldByIndex(l.written[0]).Interface().(Written)
+	written.fields = maps.Clone(written.fields)
+	for _, o := range l.options {
+		if !written.Has(o.Name) && around.Has(o.Name) {
+			written.fields[o.Name] = around.fields[o.Name]
+			into.FieldByIndex(o.index).Set(from.FieldByIndex(o.index))
+		}
+	}
+	for _, index := range l.written {
+		into.FieldByIndex(index).Set(reflect.ValueOf(written))
+	}
+	return inner
 }

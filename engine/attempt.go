@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"nexus/config"
 	"nexus/engine/checkpoint"
 	"nexus/sdk"
 	"nexus/table"
@@ -18,6 +19,7 @@ type attempt struct {
 	pipeline    *pipeline
 	coordinator *Coordinator
 	worker      *worker
+	warn        func(*config.Problem)
 	interval    time.Duration
 	altered     []*alteration
 	planTimers  map[string]*time.Timer
@@ -43,6 +45,7 @@ func (a *attempt) bind(ctx context.Context, record *checkpoint.Record) error {
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
+	a.pipeline.warnOfLoops(a.warn)
 	dropped, err := a.pipeline.reconcile(record)
 	for _, id := range dropped {
 		a.log.Warn(fmt.Sprintf("%s is no longer in the job, so its state is dropped", id))

@@ -68,8 +68,8 @@ type stride struct {
 	altered  *alteration
 }
 
-// mark adds a stride to the current epoch, all at once.
-func (g *gate) mark(m Mark, s stride) {
+// mark adds a stride to the current epoch, all at once, and returns the bytes of the epoch so far.
+func (g *gate) mark(m Mark, s stride) (staged int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	key := markKey{m.Source, m.Split.ID}
@@ -90,6 +90,7 @@ func (g *gate) mark(m Mark, s stride) {
 		g.inside--
 		g.changed.Broadcast()
 	}
+	return g.staged
 }
 
 // close waits until no reader is inside, and returns the epoch that ends there.

@@ -57,10 +57,11 @@ type pipeline struct {
 
 // surroundings is what the caller of Run or Validate lends to plugins.
 type surroundings struct {
-	offline bool
-	warn    func(*config.Problem)
-	log     *slog.Logger
-	stdout  io.Writer
+	offline  bool
+	warn     func(*config.Problem)
+	log      *slog.Logger
+	stdout   io.Writer
+	stateDir string
 }
 
 // openPipeline opens every plugin that it can, and returns the failures of the others.
@@ -77,7 +78,7 @@ func (j *Job) openPipeline(around surroundings) (*pipeline, config.Problems) {
 			Job: j.ID, Output: cmp.Or(n.common.Output, "default"), Streaming: j.Settings.Streaming(), Offline: around.offline,
 			Parallelism: n.parallelism, WrittenParallelism: n.writtenParallelism,
 			BatchRows: limitedBatch(defaultBatchRows, j.Settings.RowsLimit), BatchBytes: limitedBatch(defaultBatchBytes, j.Settings.BytesLimit),
-			Warn: around.warn, Log: log, Stdout: around.stdout,
+			Warn: around.warn, Log: log, Stdout: around.stdout, StateDir: around.stateDir, Feeds: p.feeds,
 		})
 		if err != nil {
 			problems.Add(n.pos, err)

@@ -73,7 +73,10 @@ func (r *reading) enter() error {
 }
 
 func (r *reading) mark(ended bool) {
-	r.worker.gate.mark(Mark{r.source.id, r.split, ended}, r.stride)
+	staged := r.worker.gate.mark(Mark{r.source.id, r.split, ended}, r.stride)
+	if full := r.worker.epochBytes; full > 0 && staged >= full && staged-r.stride.bytes < full {
+		r.worker.notify(Event{Kind: CheckpointDue})
+	}
 	r.stride = stride{}
 }
 

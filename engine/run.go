@@ -126,11 +126,11 @@ func (r *run) load(fresh bool) (record *checkpoint.Record, err error) {
 
 func (r *run) attempt(stop context.Context, record *checkpoint.Record) error {
 	warn := r.job.warnOnce(func(w *config.Problem) { r.log.Warn(strings.Replace(w.Error(), "warning: ", "", 1)) })
-	p, problems := r.job.openPipeline(surroundings{warn: warn, log: r.log, stdout: r.stdout})
+	p, problems := r.job.openPipeline(surroundings{warn: warn, log: r.log, stdout: r.stdout, stateDir: r.store.Folder()})
 	if problems.Failed() {
 		return errors.Join(problems, p.close())
 	}
-	a := &attempt{run: r, pipeline: p}
+	a := &attempt{run: r, pipeline: p, warn: warn}
 	err := a.drive(stop, record)
 	if err == nil && !record.Final && !r.job.Settings.Streaming() {
 		err = fmt.Errorf("%w; the same command resumes from checkpoint %d", ErrInterrupted, record.Epoch)

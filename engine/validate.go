@@ -30,10 +30,8 @@ type Validation struct {
 // it look at servers and data.
 func (j *Job) Validate(ctx context.Context, connect bool) Validation {
 	var v Validation
-	p, problems := j.openPipeline(surroundings{
-		offline: !connect, warn: j.warnOnce(func(w *config.Problem) { v.Problems = append(v.Problems, w) }),
-		log: slog.New(slog.DiscardHandler), stdout: io.Discard,
-	})
+	warn := j.warnOnce(func(w *config.Problem) { v.Problems = append(v.Problems, w) })
+	p, problems := j.openPipeline(surroundings{offline: !connect, warn: warn, log: slog.New(slog.DiscardHandler), stdout: io.Discard})
 	v.Problems = append(v.Problems, problems...)
 	for _, s := range p.sources {
 		if err := p.bindSource(ctx, s, nil); errors.Is(err, sdk.ErrOffline) {
@@ -45,6 +43,7 @@ func (j *Job) Validate(ctx context.Context, connect bool) Validation {
 			v.Schemas = append(v.Schemas, Schema{s.role, s.plugin, t})
 		}
 	}
+	p.warnOfLoops(warn)
 	for _, in := range p.inputs() {
 		v.Schemas = append(v.Schemas, Schema{in.sink.role, in.sink.plugin, in.table})
 	}

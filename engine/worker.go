@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -14,6 +15,8 @@ type worker struct {
 	pipeline *pipeline
 	gate     *gate
 	readers  map[string]*readerPool
+	// epochBytes is the size at which a sink wants a checkpoint, or 0.
+	epochBytes int
 	// ctx ends, with the cause, when anything fails.
 	ctx  context.Context
 	fail context.CancelCauseFunc
@@ -31,6 +34,9 @@ func startWorker(ctx context.Context, settings *Settings, p *pipeline, record *c
 	writers := 0
 	for _, s := range p.sinks {
 		writers += s.parallelism
+		if paced, ok := s.Impl.(sdk.Paced); ok && paced.Pace().Bytes > 0 {
+			w.epochBytes = min(cmp.Or(w.epochBytes, maxStagedBytes), paced.Pace().Bytes)
+		}
 	}
 	for _, s := range p.sinks {
 		s.writers = &writerPool{sink: s, owner: ownerOf(s, record), attempt: record.Attempt, singles: map[string]int{}}

@@ -58,18 +58,18 @@ func Placeholder(t *table.Table, name string) (string, bool) {
 	return "", false
 }
 
-// EachTable returns the blocks of a tables_configs option, or else the plugin's own block as the
-// only one. written belongs to the plugin's block, in which a table's option beside the list is an error.
+// EachTable returns the blocks of a tables_configs option, or else the plugin's own block as the only
+// one. What a listed block does not write, it takes from the plugin's. written belongs to that too.
 func EachTable[T any](written Written, own T, listed []T) ([]T, error) {
 	if !written.Has("tables_configs") {
 		return []T{own}, nil
 	}
-	var problems Problems
 	if len(listed) == 0 {
-		problems = append(problems, written.At("tables_configs").Errorf("tables_configs is empty").Suggest("add a block for each table"))
+		return nil, written.At("tables_configs").Errorf("tables_configs is empty").Suggest("add a block for each table")
 	}
-	for _, option := range config.Listed[T](written) {
-		problems = append(problems, written.At(option).Errorf("%q stands beside tables_configs", option).Suggest("move it into each table's block"))
+	blocks := make([]T, len(listed))
+	for i, block := range listed {
+		blocks[i] = config.Inherit(block, own)
 	}
-	return listed, problems.Err()
+	return blocks, nil
 }

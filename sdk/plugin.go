@@ -66,6 +66,10 @@ type Env struct {
 	// BatchRows and BatchBytes are about where a source should end a batch. A read_limit lowers
 	// them, so that rows flow evenly.
 	BatchRows, BatchBytes int
+	// StateDir is a private folder of the job that lasts as long as its state. It is empty in validation.
+	StateDir string
+	// Feeds reports whether a sink of the job writes to an endpoint; see Linked. Call it after the constructor.
+	Feeds func(endpoint string) bool
 	// Warn reports something about the options that does not stop the job.
 	Warn   func(*Problem)
 	Log    *slog.Logger
@@ -105,6 +109,13 @@ type Checker interface {
 type Targeted interface {
 	// Target holds no secret and no tuning.
 	Target() string
+}
+
+// Linked is a source or sink whose endpoints, such as topics, a job could both read and write. The
+// engine says so when rows would go round in a loop.
+type Linked interface {
+	// Endpoints names each for people, and in the same words for a source and a sink. It is called after Bind.
+	Endpoints() []string
 }
 
 // Types of config that options structs use.

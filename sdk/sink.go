@@ -112,6 +112,8 @@ type Pace struct {
 	// Interval is the shortest checkpoint interval that suits the sink. A written one wins, except
 	// over Never.
 	Interval time.Duration
+	// Bytes asks for a checkpoint as soon as an epoch has about that many, to keep what is staged small.
+	Bytes int
 	// AtEnd holds back the receipts of a BATCH job, and commits them once, when it ends.
 	AtEnd bool
 }

@@ -29,6 +29,13 @@ type Meta interface {
 	Origin(row int) string
 }
 
+// Described is the Meta of a table that has Metadata.
+type Described interface {
+	Meta
+	// AppendMetadata appends what a row has for one of its table's Metadata.
+	AppendMetadata(to *Builder, key string, row int)
+}
+
 // Batch is some rows of one table. It is never changed, so stages share it freely.
 type Batch struct {
 	Table *Table
@@ -66,6 +73,15 @@ func (b Batch) Origin(row int) string {
 		return "a row of " + b.Table.Name.String()
 	}
 	return b.Meta.Origin(row)
+}
+
+// AppendMetadata appends what a row has for one of its table's Metadata, or NULL.
+func (b Batch) AppendMetadata(to *Builder, key string, row int) {
+	if described, ok := b.Meta.(Described); ok {
+		described.AppendMetadata(to, key, row)
+	} else {
+		to.Null()
+	}
 }
 
 // Vector returns a reader of one column.
@@ -131,3 +147,7 @@ type slicedMeta struct {
 }
 
 func (m slicedMeta) Origin(row int) string { return m.whole.Origin(m.from + row) }
+
+func (m slicedMeta) AppendMetadata(to *Builder, key string, row int) {
+	Batch{Meta: m.whole}.AppendMetadata(to, key, m.from+row)
+}

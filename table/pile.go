@@ -50,3 +50,7 @@ type pileMeta struct {
 func (m pileMeta) Origin(row int) string {
 	return m.batches[m.places[row].Batch].Origin(int(m.places[row].Row))
 }
+
+func (m pileMeta) AppendMetadata(to *Builder, key string, row int) {
+	m.batches[m.places[row].Batch].AppendMetadata(to, key, int(m.places[row].Row))
+}

@@ -89,6 +89,8 @@ type Definition struct {
 	PrimaryKey  Key      `json:"primaryKey,omitzero"`
 	Constraints []Key    `json:"constraints,omitempty"`
 	Comment     string   `json:"comment,omitempty"`
+	// Metadata lists what the source knows of each row besides its columns; see Meta.
+	Metadata []Column `json:"metadata,omitempty"`
 	// Changelog says that rows may be updates and deletes.
 	Changelog bool `json:"changelog,omitempty"`
 	// Generation counts the times that the table was emptied.

@@ -18,6 +18,8 @@ type Store interface {
 	Load() (*Record, error)
 	Save(*Record) error
 	Clear() error
+	// Folder is where plugins may keep files that belong to the state.
+	Folder() string
 }
 
 // ErrLocked says that another process runs the job.
@@ -64,6 +66,9 @@ func unwritable(err error) error {
 	return sdk.Permanent(fmt.Errorf("cannot keep the job's state: %w; make room or allow writing there, "+
 		"or choose another folder with --state-dir or NEXUS_STATE_DIR", err))
 }
+
+// Folder implements Store.
+func (d *Dir) Folder() string { return d.path }
 
 func (d *Dir) file() string { return filepath.Join(d.path, "checkpoint.json") }
 

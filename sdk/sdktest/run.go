@@ -40,7 +40,7 @@ type Result struct {
 // Run runs a job text once with some plugins.
 func Run(t testing.TB, text string, plugins ...sdk.Plugin) Result {
 	t.Helper()
-	return (&Job{Text: text, Plugins: plugins}).Run(t.Context())
+	return (&Job{Text: text, Plugins: plugins, Store: Store{Dir: t.TempDir()}}).Run(t.Context())
 }
 
 // Compile checks the job as `nexus validate` does. The job is nil if it has an error.
@@ -81,6 +81,8 @@ var ErrCrash = sdk.Permanent(errors.New("the process has crashed"))
 type Store struct {
 	// Step, if set, is called before and after each change. An error is returned from there.
 	Step func() error
+	// Dir is the folder for plugins' files. A sink that spools needs one.
+	Dir string
 
 	mu   sync.Mutex
 	data []byte
@@ -122,6 +124,9 @@ func (s *Store) Bytes() []byte {
 	defer s.mu.Unlock()
 	return s.data
 }
+
+// Folder implements checkpoint.Store.
+func (s *Store) Folder() string { return s.Dir }
 
 // Load implements checkpoint.Store.
 func (s *Store) Load() (*checkpoint.Record, error) {

@@ -50,7 +50,7 @@ func Sink(t *testing.T, suite SinkSuite) {
 		t.Run(mode, func(t *testing.T) {
 			for step := range crashSteps {
 				options, ids := suite.NewTarget(t)
-				job := &Job{Text: text(options, mode, 2), Plugins: []sdk.Plugin{suite.Plugin, Feed(input...)}}
+				job := &Job{Text: text(options, mode, 2), Plugins: []sdk.Plugin{suite.Plugin, Feed(input...)}, Store: Store{Dir: t.TempDir()}}
 				if _, problems := job.Compile(t.Context()); step == 1 && (problems.Failed() || ids != nil && len(ids("")) > 0) {
 					t.Fatalf("validation failed, or changed the target: %v", problems)
 				}

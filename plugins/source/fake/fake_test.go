@@ -37,7 +37,7 @@ func TestOptionsShapeTheRows(t *testing.T) {
 		{`date.year.template = [2023], date.month.template = [2], date.day.template = [31], time.hour.template = [9], schema.fields { t = timestamp }`, `2023-02-28.09:\d\d:\d\dZ?`, 5},
 		{`schema.columns = [{ name = a, type = "decimal(4, 2)", defaultValue = 1.5 }, { name = d, type = date, defaultValue = CURRENT_DATE }]`, `1\.5\|2\d{3}-\d\d-\d\d`, 5},
 		{`realistic = true, generators { code = "A-###" }, schema.fields { name = string, work_email = string, code = string }`, `\S+ .+\|\S+@\S+\.\w+\|A-\d{3}`, 5},
-		{`tables_configs = [{ row.num = 2, schema { table = a, fields { n = "null" } } }, { schema { table = b, fields { n = "null" } } }]`, `\(null\)`, 7},
+		{`row.num = 4, tables_configs = [{ row.num = 3, schema { table = a, fields { n = "null" } } }, { schema { table = b, fields { n = "null" } } }]`, `\(null\)`, 7},
 	} {
 		result, rows := run(t, c.options)
 		wrong := slices.IndexFunc(rows, func(row string) bool { return !regexp.MustCompile(`^\+I ` + c.row + "$").MatchString(row) })
@@ -101,7 +101,6 @@ func TestImpossibleOptionsAreRefused(t *testing.T) {
 		"schema.fields { s = string }, generators { s = emial }":                                                          `did you mean "email"?`,
 		`schema.fields { l = "array<array<int>>" }, array.size = 100000`:                                                  "larger than 64 MiB",
 		"schema { fields { id = int }, primaryKey { columnNames = [no] } }":                                               `has no column "no"`,
-		"row.num = 2, tables_configs = [{ schema.fields { id = int } }]":                                                  `"row.num" stands beside tables_configs`,
 		"row.num = 200, auto.increment.enabled = true, schema { fields { id = tinyint }, primaryKey.columnNames = [id] }": "would not fit",
 	} {
 		result, _ := run(t, options)

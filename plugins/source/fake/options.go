@@ -10,7 +10,7 @@ import (
 type Options struct {
 	TableOptions
 	Seed   *int64         `option:"seed" doc:"The same seed gives the same rows, at any parallelism. By default each run has its own."`
-	Tables []TableOptions `option:"tables_configs" summary:"true" doc:"Several tables, each a block of the options above, apart from seed."`
+	Tables []TableOptions `option:"tables_configs" summary:"true" doc:"Several tables, each a block of the options above, apart from seed. What a block leaves out comes from around it."`
 }
 
 // TableOptions say what one table's rows are like.

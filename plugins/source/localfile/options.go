@@ -14,7 +14,7 @@ import (
 // Options are the options of the LocalFile source.
 type Options struct {
 	TableOptions
-	Tables []TableOptions `option:"tables_configs" alias:"table_list" summary:"true" doc:"Several tables, each a block of the options above."`
+	Tables []TableOptions `option:"tables_configs" alias:"table_list" summary:"true" doc:"Several tables, each a block of the options above. What a block leaves out comes from around it."`
 }
 
 // TableOptions say where one table's files are, and how they are written.
