@@ -14,6 +14,7 @@ import (
 	"slices"
 	"syscall"
 
+	"nexus/internal/testserver"
 	"nexus/internal/toolcache"
 )
 
@@ -23,6 +24,8 @@ type bench struct {
 	withJVM         bool
 	profile         string
 	scratch, binary string
+	// servers belong to the scenario that is running.
+	servers []testserver.Server
 }
 
 // scenario is one path. Its contenders do the same work; the first is the one that the others are compared with.
@@ -79,7 +82,7 @@ func (b *bench) run() error {
 	}
 	fmt.Printf("%d cores; median of %d runs; the ratios are a tool's time over that of the first in its group.\n\n", runtime.GOMAXPROCS(0), b.runs)
 	fmt.Println("| Path | Tool | Rows/s | Wall s | CPU s | Peak MB | Wall ratio | CPU ratio |\n|---|---|--:|--:|--:|--:|--:|--:|")
-	for _, s := range b.fileScenarios() {
+	for _, s := range slices.Concat(b.fileScenarios(), b.rocketMQScenarios()) {
 		if !b.only.MatchString(s.name) {
 			continue
 		}
@@ -90,8 +93,26 @@ func (b *bench) run() error {
 	return nil
 }
 
+func (b *bench) serverFolder() string { return filepath.Join(b.scratch, "servers") }
+
+func startServer[S testserver.Server](b *bench, start func(dir string) (S, error)) (S, error) {
+	server, err := start(filepath.Join(b.serverFolder(), fmt.Sprint(len(b.servers))))
+	if err == nil {
+		b.servers = append(b.servers, server)
+	}
+	return server, err
+}
+
+func (b *bench) stopServers() {
+	for _, server := range b.servers {
+		server.Close()
+	}
+	b.servers, _ = nil, os.RemoveAll(b.serverFolder()) // what is left goes with the scratch folder
+}
+
 // compare lets the tools take turns, so that a noisy minute hits them alike.
 func (b *bench) compare(s scenario) error {
+	defer b.stopServers()
 	contenders, err := s.prepare()
 	if err != nil {
 		return err
@@ -105,7 +126,7 @@ func (b *bench) compare(s scenario) error {
 			}
 			syscall.Sync() // so that no tool pays for another's writes
 			spent, err := c.run()
-			if err == nil && run == 0 {
+			if err == nil && run == 0 && c.check != nil {
 				err = c.check()
 			}
 			if err != nil {

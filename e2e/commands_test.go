@@ -92,7 +92,7 @@ func TestTheExamplesThatNeedNoServerRun(t *testing.T) {
 		t.Errorf("wrote %q", slices.Collect(maps.Keys(w.visible("out"))))
 	}
 	for name := range w.visible("examples/conf") {
-		if out := w.start("validate", "-c", "examples/conf/"+name).exits(0).stdout.String(); strings.Contains(out, "warning") {
+		if out := w.start("validate", "-c", "examples/conf/"+name).exits(0).stdout.String(); strings.Contains(out, "warning") != (name == "rocketmq_stream.conf") { // that one loops
 			t.Error(out)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"nexus/engine/checkpoint"
 	"nexus/internal/testfiles"
+	"nexus/internal/testserver"
 )
 
 var binary string
@@ -30,6 +31,7 @@ func TestMain(m *testing.M) {
 	code := 1
 	if err == nil {
 		code = m.Run()
+		testserver.CloseShared()
 	} else {
 		fmt.Println("cannot build nexus:", err)
 	}

@@ -16,7 +16,9 @@ type objectReader struct {
 	byName  map[string]int
 	// byFolded and seenLoose are nil without loose names. seenLoose saves folding a key again.
 	byFolded, seenLoose map[string]int
-	object              int // counts the objects read
+	// object counts the objects read, and filled the fields of the current one.
+	object, filled int
+	overlaying     bool
 }
 
 type objectField struct {
@@ -64,10 +66,26 @@ func (o *objectReader) readField(i int, b *table.Builder) error {
 
 // read appends to builders, each of which has length values so far.
 func (o *objectReader) read(builders []*table.Builder, length int) error {
+	o.object, o.filled = o.object+1, 0
+	if err := o.readKeys(builders, length); err != nil || o.filled == len(o.fields) {
+		return err
+	}
+	return o.fillRest(builders, length)
+}
+
+// overlay replaces the values just read with those that the next object has.
+func (o *objectReader) overlay(builders []*table.Builder, length int) error {
+	o.object, o.overlaying = o.object+1, true
+	defer func() { o.overlaying = false }()
+	if err := o.readKeys(builders, length); err != nil {
+		return err
+	}
+	return o.fillRest(builders, length)
+}
+
+func (o *objectReader) readKeys(builders []*table.Builder, length int) error {
 	s := o.scanner
 	s.at++
-	o.object++
-	filled := 0
 	for i, first := 0, true; ; i, first = i+1, false {
 		if s.at < len(s.data) && s.data[s.at] == ',' && !first {
 			s.at++
@@ -90,17 +108,16 @@ func (o *objectReader) read(builders []*table.Builder, length int) error {
 		} else {
 			i = found
 		}
-		if f := &o.fields[i]; f.filledIn == o.object {
+		f := &o.fields[i]
+		if f.filledIn == o.object || o.overlaying {
 			builders[i].Truncate(length) // of a repeated key, the last counts
 		} else {
-			f.filledIn, filled = o.object, filled+1
+			o.filled++
 		}
+		f.filledIn = o.object
 		if err := o.readField(i, builders[i]); err != nil {
 			return err
 		}
-	}
-	if filled < len(o.fields) {
-		return o.fillRest(builders)
 	}
 	return nil
 }
@@ -132,16 +149,18 @@ func (o *objectReader) findKey() (int, error) {
 	return -1, err
 }
 
-func (o *objectReader) fillRest(builders []*table.Builder) error {
+func (o *objectReader) fillRest(builders []*table.Builder, length int) error {
 	end := o.scanner.at
 	for i := range o.fields {
 		switch f := &o.fields[i]; {
 		case f.filledIn == o.object:
 		case f.looseIn == o.object:
+			builders[i].Truncate(length)
 			o.scanner.at = f.looseAt
 			if err := o.readField(i, builders[i]); err != nil {
 				return err
 			}
+		case o.overlaying:
 		case f.notNull:
 			return inColumn(f.name, errNullInNotNull)
 		default:
