@@ -9,19 +9,22 @@ import (
 
 // ballast raises the heap size at which the collector runs. A job keeps little and allocates much, so
 // it would otherwise run hundreds of times a second. The pages are never touched, and take no memory.
-var ballast []byte
+// It is in pieces because the runtime clears all of an object that starts on a used page.
+var ballast [][]byte
 
 func tuneMemory() {
 	// Batches hold no pointers, so collecting is cheap, and worth doing early.
-	const ballastSize, growthPercent, containerShare = 48 << 20, 50, 0.9
+	const pieces, pieceSize, growthPercent, containerShare = 48, 1 << 20, 50, 0.9
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(growthPercent)
-		ballast = make([]byte, ballastSize)
+		for range pieces {
+			ballast = append(ballast, make([]byte, pieceSize))
+		}
 	}
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
 	if limit, err := memlimit.FromCgroup(); err == nil {
-		debug.SetMemoryLimit(int64(containerShare*float64(limit)) + int64(len(ballast)))
+		debug.SetMemoryLimit(int64(containerShare*float64(limit)) + int64(len(ballast)*pieceSize))
 	}
 }
