@@ -123,7 +123,7 @@ func (c *Client) start(ctx context.Context, address string, request *command, pa
 	if c.accessKey != "" {
 		request.sign(c.accessKey, c.secretKey)
 	}
-	return connection.start(request, patience)
+	return connection.start(request, patience), nil
 }
 
 func (c *Client) startAtBroker(ctx context.Context, name string, request *command, patience time.Duration) (call, error) {

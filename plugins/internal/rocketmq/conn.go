@@ -14,10 +14,12 @@ type conn struct {
 	address string
 	socket  net.Conn
 	closed  chan struct{}
-	writing sync.Mutex
+	// wake tells send that there is something in unsent.
+	wake chan struct{}
 
 	mu      sync.Mutex
 	lastID  uint32
+	unsent  []byte
 	waiting map[uint32]chan *command
 	failure error // set before closed is closed
 }
@@ -27,8 +29,9 @@ func dial(ctx context.Context, address string) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{address: address, socket: socket, closed: make(chan struct{}), waiting: map[uint32]chan *command{}}
+	c := &conn{address: address, socket: socket, closed: make(chan struct{}), wake: make(chan struct{}, 1), waiting: map[uint32]chan *command{}}
 	go c.receive()
+	go c.send()
 	return c, nil
 }
 
@@ -45,6 +48,23 @@ func (c *conn) receive() {
 			if answer := c.forget(response.id); answer != nil {
 				answer <- response
 			}
+		}
+	}
+}
+
+// send writes the requests that have gathered with one call, which spares both ends many wake-ups.
+func (c *conn) send() {
+	for frames := []byte(nil); ; {
+		select {
+		case <-c.closed:
+			return
+		case <-c.wake:
+		}
+		c.mu.Lock()
+		frames, c.unsent = c.unsent, frames[:0]
+		c.mu.Unlock()
+		if _, err := c.socket.Write(frames); err != nil {
+			c.close()
 		}
 	}
 }
@@ -67,7 +87,7 @@ func (c *conn) alive() bool {
 }
 
 func (c *conn) close() {
-	_ = c.socket.Close() // nothing is waiting to be written
+	_ = c.socket.Close() // the calls that wait will fail
 	<-c.closed
 }
 
@@ -79,24 +99,18 @@ type call struct {
 	patience time.Duration
 }
 
-func (c *conn) start(request *command, patience time.Duration) (call, error) {
+func (c *conn) start(request *command, patience time.Duration) call {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.lastID++
 	started := call{c, c.lastID, make(chan *command, 1), patience}
 	request.id, c.waiting[c.lastID] = c.lastID, started.answer
-	c.mu.Unlock()
-	frame := request.encode()
-	c.writing.Lock()
-	defer c.writing.Unlock()
-	err := c.socket.SetWriteDeadline(time.Now().Add(requestTimeout))
-	if err == nil {
-		_, err = c.socket.Write(frame)
+	c.unsent = append(c.unsent, request.encode()...)
+	select {
+	case c.wake <- struct{}{}:
+	default:
 	}
-	if err != nil {
-		c.close()
-		return started, fmt.Errorf("the connection to %s was lost: %w", c.address, err)
-	}
-	return started, nil
+	return started
 }
 
 func (c call) wait(ctx context.Context) (*command, error) {

@@ -65,7 +65,8 @@ func (r *Reader) fetch(ctx context.Context) error {
 	if len(r.ahead) > 0 {
 		from = r.ahead[len(r.ahead)-1].offset + int64(r.ahead[len(r.ahead)-1].count)
 	}
-	for ; len(r.ahead) < r.window && from < limit && r.Tags == nil; from += int64(r.stride) {
+	refill := len(r.ahead) <= r.window/2 && r.Tags == nil // several at a time, so that they travel together
+	for ; refill && len(r.ahead) < r.window && from < limit; from += int64(r.stride) {
 		started, err := r.start(ctx, r.Queue, from, r.stride, false)
 		if err != nil {
 			return err

@@ -6,11 +6,12 @@ import (
 	"crypto/sha1"
 	"encoding/base64"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"io"
 	"maps"
 	"slices"
+
+	"github.com/goccy/go-json" // 5.x answers every pull with a JSON header, and encoding/json would take a seventh of the time
 )
 
 // The request and response codes in use.

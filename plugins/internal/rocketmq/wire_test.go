@@ -38,6 +38,18 @@ func TestOtherAnswers(t *testing.T) {
 	}
 }
 
+func FuzzHeaders(f *testing.F) {
+	f.Add(byte(0), []byte(`{"code":19,"extFields":{"maxOffset":"3"},"flag":1,"opaque":5}`))
+	f.Add(byte(binaryHeader), (&command{fields: fields{"offset": "1"}}).encode()[8:])
+	f.Fuzz(func(t *testing.T, form byte, header []byte) {
+		frame := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(len(header)+8)), uint32(form)<<24|uint32(len(header)))
+		got, err := readCommand(bufio.NewReader(strings.NewReader(string(frame) + string(header) + "body")))
+		if err == nil && string(got.body) != "body" {
+			t.Fatalf("the body is %q", got.body)
+		}
+	})
+}
+
 func FuzzStoredMessages(f *testing.F) {
 	const size, bodyLength = 95, 87
 	seed := make([]byte, size)
