@@ -103,7 +103,10 @@ func TestAStoppedStreamCommitsAndDamagedStateIsRefused(t *testing.T) {
 	}
 	w.run().exits(1, "damaged", "--fresh")
 	p := w.run("--fresh")
-	p.until("a row", func() bool { return p.stdout.String() != "" }).signal(syscall.SIGINT).exits(0, `{"id":1}`)
+	p.until("a row", func() bool { return p.stdout.String() != "" }).signal(syscall.SIGINT).exits(0, "rows read")
+	if strings.Contains(p.stderr.String(), "resuming") {
+		t.Error(&p.stderr)
+	}
 }
 
 func TestABadRowLeavesNothingAndTheMendedFileRuns(t *testing.T) {
