@@ -8,6 +8,7 @@ import (
 	"math"
 	"sort"
 	"strconv"
+	"strings"
 	"time"
 
 	"nexus/sdk"
@@ -39,6 +40,10 @@ func (c *Client) AwaitIndex(ctx context.Context, broker string) error {
 	goal := int64(math.MaxInt64)
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
 		response, err := c.ask(ctx, broker, &command{code: requestStatistics, fields: fields{}})
+		tooYoung := err != nil && strings.Contains(err.Error(), "NoSuchElementException") // 4.9, before its first sample
+		if tooYoung && sdk.Sleep(ctx, pause) == nil {
+			continue
+		}
 		if err != nil {
 			return err
 		}
