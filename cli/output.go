@@ -50,6 +50,14 @@ func printSummary(to io.Writer, name string, report *engine.Report) {
 		fmt.Fprintf(rows, "%s %s\t%s\t%s\t%s\t%d\n", t.Role, t.Plugin, printable(t.Table), read, written, t.Skipped)
 	}
 	_ = rows.Flush() // there is nowhere left to report it
+	for _, t := range report.Tables {
+		if t.NulledDates > 0 {
+			fmt.Fprintf(to, "%s: %d invalid dates were read as NULL\n", printable(t.Table), t.NulledDates)
+		}
+		if t.SkippedChanges > 0 {
+			fmt.Fprintf(to, "%s: %d schema changes were skipped\n", printable(t.Table), t.SkippedChanges)
+		}
+	}
 	read, written := report.Total(sdk.SourceRole), report.Total(sdk.SinkRole)
 	fmt.Fprintf(to, "%s: %d rows read, %d written, %d skipped in %v (%.0f rows/s)\n", printable(name), read.Moved, written.Moved,
 		read.Skipped+written.Skipped, report.Elapsed.Round(time.Millisecond), float64(read.Moved-report.Earlier)/report.Elapsed.Seconds())

@@ -104,7 +104,7 @@ func (a *attempt) drive(stop context.Context, record *checkpoint.Record) error {
 	defer due.Stop()
 	c := a.coordinator
 	for c.Start(); !c.Ended(); {
-		if len(c.Todo) == 0 {
+		if len(c.Agenda) == 0 {
 			event, err := a.nextEvent(stop, due)
 			if err != nil {
 				return err
@@ -112,10 +112,10 @@ func (a *attempt) drive(stop context.Context, record *checkpoint.Record) error {
 			c.Notify(event)
 			continue
 		}
-		if c.Todo[0] == ActCut {
+		if c.Agenda[0] == ActCut {
 			due.Reset(a.interval)
 		}
-		result, err := a.performInTime(stop, c.Todo[0])
+		result, err := a.performInTime(stop, c.Agenda[0])
 		if err != nil {
 			return err
 		}
@@ -143,6 +143,11 @@ func (a *attempt) nextEvent(stop context.Context, due *time.Timer) (Event, error
 
 func (a *attempt) performInTime(stop context.Context, action Action) (Result, error) {
 	ctx := a.worker.ctx
+	if action == ActCut {
+		if err := a.worker.gate.shut(ctx); err != nil {
+			return Result{}, err
+		}
+	}
 	switch c := a.coordinator; {
 	case !c.Started && action == ActPlan:
 		ctx = stop

@@ -10,7 +10,7 @@ import (
 )
 
 // Coordinator decides every step of the commit protocol. It does no I/O, reads no clock, and is plain
-// JSON, so any runner can drive it: take Todo[0], perform it, call Complete; when Todo is empty,
+// JSON, so any runner can drive it: take Agenda[0], perform it, call Complete; when Agenda is empty,
 // wait for an Event and call Notify; until Ended.
 type Coordinator struct {
 	Record    *checkpoint.Record `json:"record"`
@@ -22,7 +22,7 @@ type Coordinator struct {
 	Holding       map[string]bool `json:"holding,omitempty"`
 	Acknowledging map[string]bool `json:"acknowledging,omitempty"`
 
-	Todo     []Action        `json:"todo,omitempty"`
+	Agenda   []Action        `json:"agenda,omitempty"`
 	ToPlan   []string        `json:"toPlan,omitempty"`
 	ToAssign []Assignment    `json:"toAssign,omitempty"`
 	Done     map[string]bool `json:"done,omitempty"`
@@ -34,16 +34,16 @@ type Coordinator struct {
 func (c *Coordinator) Start() {
 	c.Done = map[string]bool{}
 	if c.Record.Final {
-		c.Todo = []Action{ActCommit, ActAcknowledge, ActSave, ActDiscard, ActForget}
+		c.Agenda = []Action{ActCommit, ActAcknowledge, ActSave, ActDiscard, ActForget}
 		return
 	}
 	// Planning may refuse to resume, so it comes before save modes. The plan is saved before it is read.
 	c.ToPlan = slices.Sorted(maps.Keys(c.Record.Sources))
-	c.Todo = []Action{ActCommit, ActAcknowledge, ActPlan, ActMigrate, ActSave, ActDiscard, ActAssign}
+	c.Agenda = []Action{ActCommit, ActAcknowledge, ActPlan, ActMigrate, ActSave, ActDiscard, ActAssign}
 }
 
 // Ended reports whether the attempt is over: finished if Record.Final, else stopped.
-func (c *Coordinator) Ended() bool { return len(c.Todo) == 0 && (c.Record.Final || c.Stopping) }
+func (c *Coordinator) Ended() bool { return len(c.Agenda) == 0 && (c.Record.Final || c.Stopping) }
 
 // Published reports whether every row of the record has been, or is about to be, made visible.
 func (c *Coordinator) Published() bool { return c.Record.Final || len(c.Holding) == 0 }
@@ -62,24 +62,25 @@ func (c *Coordinator) Notify(e Event) {
 		c.Stopping, cut = true, !c.Unbroken
 	case PlanDue:
 		if !c.Done[e.Source] {
-			c.ToPlan, c.Todo = []string{e.Source}, []Action{ActPlan}
+			c.ToPlan, c.Agenda = []string{e.Source}, []Action{ActPlan}
 		}
 	}
 	if cut {
-		c.Todo = []Action{ActCut}
+		c.Agenda = []Action{ActCut}
 	}
 }
 
-// Complete takes the result of Todo[0].
+// Complete takes the result of Agenda[0].
 func (c *Coordinator) Complete(result Result) {
-	action := c.Todo[0]
-	c.Todo = c.Todo[1:]
+	action := c.Agenda[0]
+	c.Agenda = c.Agenda[1:]
 	switch action {
 	case ActCut:
 		c.afterCut(result.Cut)
 	case ActPlan:
 		c.afterPlan(result.Plans)
 	case ActCommit:
+		c.count(result.Skipped)
 		for _, sink := range c.Record.Sinks {
 			if sink.Due {
 				sink.Receipts, sink.Due = nil, false
@@ -98,7 +99,7 @@ func (c *Coordinator) Complete(result Result) {
 		}
 	case ActAssign:
 		if c.ToAssign, c.Started = nil, true; c.exhausted() {
-			c.Todo = []Action{ActCut}
+			c.Agenda = []Action{ActCut}
 		}
 	case ActFinish, ActSave, ActDiscard, ActForget:
 	}
@@ -121,21 +122,21 @@ func (c *Coordinator) afterCut(cut Cut) {
 		for id, sink := range c.Record.Sinks {
 			sink.Due = c.Record.Final || !c.Holding[id] && len(sink.Receipts) > 0
 		}
-		c.Todo = []Action{ActSave, ActCommit, ActAcknowledge}
+		c.Agenda = []Action{ActSave, ActCommit, ActAcknowledge}
 	}
 	// The second save says that the commit is done, which lets Discard remove its last traces.
 	switch {
 	case c.Record.Final:
-		c.Todo = slices.Concat([]Action{ActFinish}, c.Todo, []Action{ActSave, ActDiscard, ActForget})
+		c.Agenda = slices.Concat([]Action{ActFinish}, c.Agenda, []Action{ActSave, ActDiscard, ActForget})
 		return
 	case c.Stopping && c.Streaming:
-		c.Todo = append(c.Todo, ActSave, ActDiscard, ActFinish)
+		c.Agenda = append(c.Agenda, ActSave, ActDiscard, ActFinish)
 		return
 	case c.Stopping:
-		c.Todo = append(c.Todo, ActSave, ActDiscard)
+		c.Agenda = append(c.Agenda, ActSave, ActDiscard)
 		return
 	case len(cut.Altered) > 0:
-		c.Todo = append(c.Todo, ActMigrate, ActSave)
+		c.Agenda = append(c.Agenda, ActMigrate, ActSave)
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.Record.Sources)) {
 		if len(c.Record.Sources[id].Ended) > 0 {
@@ -143,9 +144,9 @@ func (c *Coordinator) afterCut(cut Cut) {
 		}
 	}
 	if len(c.ToPlan) > 0 {
-		c.Todo = append(c.Todo, ActPlan)
+		c.Agenda = append(c.Agenda, ActPlan)
 	} else {
-		c.Todo = append(c.Todo, ActAssign)
+		c.Agenda = append(c.Agenda, ActAssign)
 	}
 }
 
@@ -177,7 +178,20 @@ func (c *Coordinator) apply(cut Cut) {
 	for _, r := range cut.Receipts {
 		c.Record.Sinks[r.Sink].Receipts = append(c.Record.Sinks[r.Sink].Receipts, r.Data)
 	}
-	for _, count := range cut.Counts {
+	c.count(cut.Counts)
+	for _, a := range cut.Altered {
+		c.Record.Altering = true
+		source := c.Record.Sources[a.Source]
+		if i := slices.IndexFunc(source.Tables, func(t *table.Table) bool { return t.Name == a.Table.Name }); i >= 0 {
+			source.Tables[i] = a.Table
+		} else {
+			source.Tables = append(source.Tables, a.Table)
+		}
+	}
+}
+
+func (c *Coordinator) count(counts []Count) {
+	for _, count := range counts {
 		var rows *map[string]checkpoint.Rows
 		if count.Sink {
 			rows = &c.Record.Sinks[count.Plugin].Rows
@@ -188,15 +202,6 @@ func (c *Coordinator) apply(cut Cut) {
 			*rows = map[string]checkpoint.Rows{}
 		}
 		(*rows)[count.Table] = (*rows)[count.Table].Plus(count.Rows)
-	}
-	for _, a := range cut.Altered {
-		c.Record.Altering = true
-		source := c.Record.Sources[a.Source]
-		if i := slices.IndexFunc(source.Tables, func(t *table.Table) bool { return t.Name == a.Table.Name }); i >= 0 {
-			source.Tables[i] = a.Table
-		} else {
-			source.Tables = append(source.Tables, a.Table)
-		}
 	}
 }
 
@@ -220,7 +225,7 @@ func (c *Coordinator) afterPlan(plans []SourcePlan) {
 		return
 	}
 	if changed {
-		c.Todo = append(c.Todo, ActSave)
+		c.Agenda = append(c.Agenda, ActSave)
 	}
-	c.Todo = append(c.Todo, ActAssign)
+	c.Agenda = append(c.Agenda, ActAssign)
 }

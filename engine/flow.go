@@ -32,6 +32,12 @@ type delivery struct {
 	single *queue
 }
 
+// staged reports whether the rows stay out of the target until a commit.
+func (d *delivery) staged() bool {
+	_, commits := d.sink.Impl.(sdk.Committer)
+	return commits && !d.route.Upserts
+}
+
 // bind builds the flow of a table that leaves a stage. It goes on past a refusal, to report them all.
 func bind(ctx context.Context, from *stage, t *table.Table) (*flow, error) {
 	f := &flow{table: t}

@@ -17,6 +17,7 @@ type gate struct {
 	mu         sync.Mutex
 	changed    sync.Cond
 	inside     int
+	held       int // readers inside whose next mark is far off
 	closed     bool
 	committing bool
 	staged     int
@@ -59,13 +60,36 @@ func (g *gate) enter(ctx context.Context) error {
 	return nil
 }
 
+// hold is enter for a reader whose next mark is far off.
+func (g *gate) hold(ctx context.Context, inside bool) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !inside {
+		if err := await(ctx, &g.changed, func() bool { return !g.closed }); err != nil {
+			return err
+		}
+		g.inside++
+	}
+	g.held++
+	return nil
+}
+
+// shut lets no more readers in, once none holds the gate. Until then the others go on.
+func (g *gate) shut(ctx context.Context) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	err := await(ctx, &g.changed, func() bool { return g.held == 0 })
+	g.closed = true
+	return err
+}
+
 // stride is what one reader did between two marks.
 type stride struct {
-	inside   bool
-	bytes    int
-	counts   tally
-	receipts []Receipt
-	altered  *alteration
+	inside, held bool
+	bytes        int
+	counts       tally
+	receipts     []Receipt
+	altered      *alteration
 }
 
 // mark adds a stride to the current epoch, all at once, and returns the bytes of the epoch so far.
@@ -86,6 +110,9 @@ func (g *gate) mark(m Mark, s stride) (staged int) {
 		g.altered = append(g.altered, s.altered)
 		g.epoch.Altered = append(g.epoch.Altered, Altered{m.Source, s.altered.flow.table})
 	}
+	if s.held {
+		g.held--
+	}
 	if s.inside {
 		g.inside--
 		g.changed.Broadcast()
@@ -93,11 +120,10 @@ func (g *gate) mark(m Mark, s stride) (staged int) {
 	return g.staged
 }
 
-// close waits until no reader is inside, and returns the epoch that ends there.
+// close follows shut. It waits until no reader is inside, and returns the epoch that ends there.
 func (g *gate) close(ctx context.Context) (Cut, []*alteration, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.closed = true
 	if err := await(ctx, &g.changed, func() bool { return g.inside == 0 }); err != nil {
 		return Cut{}, nil, err
 	}

@@ -60,6 +60,8 @@ type Result struct {
 	Cut    Cut                                    `json:"cut,omitzero"`
 	Plans  []SourcePlan                           `json:"plans,omitempty"`
 	Inputs map[string]map[string]checkpoint.Input `json:"inputs,omitempty"`
+	// Skipped are the rows that targets refused during a commit.
+	Skipped []Count `json:"skipped,omitempty"`
 }
 
 // Cut is what happened in one epoch.

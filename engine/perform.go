@@ -16,14 +16,16 @@ func (a *attempt) perform(ctx context.Context, action Action) (result Result, er
 	record := a.coordinator.Record
 	switch action {
 	case ActCut:
-		result.Cut, a.altered, err = a.worker.cut(ctx, a.coordinator.Stopping)
+		if result.Cut, a.altered, err = a.worker.cut(ctx, a.coordinator.Stopping); err == nil {
+			err = a.settle(ctx, record)
+		}
 	case ActFinish:
 		err = a.finish(ctx, record)
 	case ActSave:
 		record.Saved = time.Now().UTC()
 		err = a.store.Save(record)
 	case ActCommit:
-		err = a.commit(ctx, record)
+		result.Skipped, err = a.commit(ctx, record)
 	case ActAcknowledge:
 		err = a.acknowledge(ctx, record)
 	case ActMigrate:
@@ -59,16 +61,29 @@ func (a *attempt) finish(ctx context.Context, record *checkpoint.Record) error {
 	return sdk.Permanent(errors.Join(errs...))
 }
 
-func (a *attempt) commit(ctx context.Context, record *checkpoint.Record) error {
+func (a *attempt) settle(ctx context.Context, record *checkpoint.Record) error {
 	for _, s := range a.pipeline.sinks {
-		committer, ok := s.Impl.(sdk.Committer)
-		if state := record.Sinks[s.id]; ok && state.Due {
-			if err := committer.Commit(ctx, sdk.Epoch{Owner: ownerOf(s, record), Number: record.Epoch}, state.Receipts); err != nil {
+		if settler, ok := s.Impl.(sdk.Settler); ok {
+			if err := settler.Settle(ctx, ownerOf(s, record)); err != nil {
 				return s.fail(err)
 			}
 		}
 	}
 	return nil
+}
+
+func (a *attempt) commit(ctx context.Context, record *checkpoint.Record) ([]Count, error) {
+	var skipped []Count
+	for _, s := range a.pipeline.sinks {
+		committer, ok := s.Impl.(sdk.Committer)
+		if state := record.Sinks[s.id]; ok && state.Due {
+			if err := committer.Commit(ctx, sdk.Epoch{Owner: ownerOf(s, record), Number: record.Epoch}, state.Receipts); err != nil {
+				return nil, s.fail(err)
+			}
+			skipped, s.refused = append(skipped, s.refused.list()...), nil
+		}
+	}
+	return skipped, nil
 }
 
 func (a *attempt) acknowledge(ctx context.Context, record *checkpoint.Record) error {

@@ -19,14 +19,15 @@ type stage struct {
 	*node
 	sdk.Instance
 	// id names the plugin in saved state: its output name, or else its kind and target.
-	id, target string
-	next       []*stage
-	log        *slog.Logger
-	firstSkip  sync.Once
+	id, target             string
+	next                   []*stage
+	log                    *slog.Logger
+	firstSkip, firstNulled sync.Once
 
 	flows   []*flow       // of a source: one for each table
 	turns   chan struct{} // of a transform with a written parallelism
 	writers *writerPool   // of a sink
+	refused tally         // of a sink, during its commit
 }
 
 // fail says which plugin an error comes from. A Problem says so by its place.
@@ -73,18 +74,18 @@ func (j *Job) openPipeline(around surroundings) (*pipeline, config.Problems) {
 		if n.open == nil {
 			continue
 		}
-		log := around.log.With("plugin", n.plugin)
+		s := &stage{node: n, target: n.plugin, log: around.log.With("plugin", n.plugin)}
 		instance, err := n.open(sdk.Env{
 			Job: j.ID, Output: cmp.Or(n.common.Output, "default"), Streaming: j.Settings.Streaming(), Offline: around.offline,
 			Parallelism: n.parallelism, WrittenParallelism: n.writtenParallelism,
 			BatchRows: limitedBatch(defaultBatchRows, j.Settings.RowsLimit), BatchBytes: limitedBatch(defaultBatchBytes, j.Settings.BytesLimit),
-			Warn: around.warn, Log: log, Stdout: around.stdout, StateDir: around.stateDir, Feeds: p.feeds,
+			Warn: around.warn, Log: s.log, Stdout: around.stdout, StateDir: around.stateDir, Feeds: p.feeds, InCommit: rejecter{s, &s.refused},
 		})
 		if err != nil {
 			problems.Add(n.pos, err)
 			continue
 		}
-		s := &stage{node: n, Instance: instance, target: n.plugin, log: log}
+		s.Instance = instance
 		if targeted, ok := instance.Impl.(sdk.Targeted); ok {
 			s.target += " " + j.secrets.replacer.Replace(targeted.Target())
 		}

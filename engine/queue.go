@@ -43,6 +43,12 @@ func (q *queue) put(ctx context.Context, item queued) error {
 	return err
 }
 
+func (q *queue) empty() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.items) == 0
+}
+
 func (q *queue) take(ctx context.Context) (queued, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"sync"
 
 	"nexus/engine/checkpoint"
@@ -19,6 +20,8 @@ type reading struct {
 	slot    int
 	batches int
 	stride  stride
+	// repairing is set while a batch goes only to the sinks that upsert.
+	repairing bool
 	// private are the writers that stage a Whole split apart.
 	private []*epochWriter
 }
@@ -60,7 +63,9 @@ func (r *reading) apart(pool *writerPool) *epochWriter {
 }
 
 func (r *reading) count(s *stage, b table.Batch) {
-	r.stride.counts.add(s, b.Table.Name, checkpoint.Rows{Moved: int64(b.Len())})
+	if !r.repairing {
+		r.stride.counts.add(s, b.Table.Name, checkpoint.Rows{Moved: int64(b.Len())})
+	}
 }
 
 func (r *reading) enter() error {
@@ -98,6 +103,39 @@ func (r *reading) Emit(b table.Batch) error {
 	r.count(r.source, b)
 	r.batches++
 	return r.push(f.(*flow), b)
+}
+
+// Repair implements sdk.Emitter.
+func (r *reading) Repair(b table.Batch) error {
+	r.repairing = true
+	defer func() { r.repairing = false }()
+	return r.Emit(b)
+}
+
+// Hold implements sdk.Emitter.
+func (r *reading) Hold() error {
+	if r.split.Whole || r.stride.held {
+		return context.Cause(r.ctx)
+	}
+	err := r.worker.gate.hold(r.ctx, r.stride.inside)
+	if err == nil {
+		r.stride.inside, r.stride.held = true, true
+	}
+	return err
+}
+
+// Count implements sdk.Emitter.
+func (r *reading) Count(name table.Name, counter sdk.Counter, n int) {
+	switch {
+	case n == 0:
+	case counter == sdk.NulledDates:
+		r.source.firstNulled.Do(func() {
+			r.source.log.Warn(fmt.Sprintf("%s has dates that no calendar has, such as 0000-00-00; they are read as NULL, and the summary counts them", name))
+		})
+		r.stride.counts.add(r.source, name, checkpoint.Rows{NulledDates: int64(n)})
+	default:
+		r.stride.counts.add(r.source, name, checkpoint.Rows{SkippedChanges: int64(n)})
+	}
 }
 
 // Reject implements sdk.Emitter.

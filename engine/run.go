@@ -168,7 +168,7 @@ func (a *attempt) tidyUp(ctx context.Context) {
 	// A batch that left no trace need not be remembered. Upserts are a trace: the same plan must be replayed.
 	over := record.Epoch == 0 && !a.coordinator.Streaming
 	for _, in := range a.pipeline.inputs() {
-		if _, stages := in.sink.Impl.(sdk.Committer); !stages && len(in.route.Key) > 0 {
+		if !in.staged() && len(in.route.Key) > 0 {
 			over = false
 		}
 	}

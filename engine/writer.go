@@ -86,6 +86,11 @@ func (p *writerPool) serve(ctx context.Context, q *queue) error {
 			if err := w.write(ctx, item.batch); err != nil {
 				return err
 			}
+			if flusher, ok := w.writer.(sdk.Flusher); ok && q.empty() {
+				if err := flusher.Flush(ctx); err != nil {
+					return p.sink.fail(err)
+				}
+			}
 			continue
 		}
 		result, err := w.prepare(ctx)
@@ -109,6 +114,9 @@ func (p *writerPool) place(d *delivery) {
 
 // deliver routes a batch to the writers of one sink.
 func (r *reading) deliver(d *delivery, b table.Batch) error {
+	if r.repairing && !d.route.Upserts {
+		return nil
+	}
 	r.count(d.sink, b)
 	pool := d.sink.writers
 	put := func(q *queue, b table.Batch) error {
@@ -119,7 +127,7 @@ func (r *reading) deliver(d *delivery, b table.Batch) error {
 	if len(d.route.Key) > 0 {
 		b = b.SplitKeyChanges(d.route.Key)
 	}
-	if _, stages := d.sink.Impl.(sdk.Committer); stages && r.split.Whole {
+	if d.staged() && r.split.Whole {
 		return r.apart(pool).write(r.ctx, b)
 	}
 	switch n := len(pool.queues); {

@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"slices"
 	"strings"
 
 	"nexus/config"
@@ -47,13 +48,7 @@ func Placeholder(t *table.Table, name string) (string, bool) {
 	case "field_names":
 		return strings.Join(t.ColumnNames(), ","), true
 	case "unique_key":
-		var names []string
-		for _, key := range t.Constraints {
-			if key.Type == table.UniqueKey {
-				names = append(names, key.Names()...)
-			}
-		}
-		return strings.Join(names, ","), true
+		return strings.Join(slices.Concat(t.UniqueKeys()...), ","), true
 	}
 	return "", false
 }

@@ -70,6 +70,8 @@ type Env struct {
 	StateDir string
 	// Feeds reports whether a sink of the job writes to an endpoint; see Linked. Call it after the constructor.
 	Feeds func(endpoint string) bool
+	// InCommit takes the rows that a sink's target refuses during Commit, from one goroutine at a time.
+	InCommit Rejecter
 	// Warn reports something about the options that does not stop the job.
 	Warn   func(*Problem)
 	Log    *slog.Logger

@@ -30,6 +30,9 @@ type Route struct {
 	Single bool
 	// Target names where the table goes. Many tables may feed one target.
 	Target string
+	// Upserts says that the writers apply the rows by Key as they come, and that repeating one does
+	// no harm. Such rows are not staged, even by a Committer.
+	Upserts bool
 }
 
 // Writer lasts for one epoch, and sees one version of each table.
@@ -40,6 +43,19 @@ type Writer interface {
 	Prepare(ctx context.Context) (receipt []byte, err error)
 	// Close is always called. Without a Prepare before it, the rows are not wanted.
 	Close() error
+}
+
+// Flusher is a Writer that gathers rows which should not wait for a checkpoint.
+type Flusher interface {
+	// Flush is called whenever no more rows are waiting for the writer.
+	Flush(ctx context.Context) error
+}
+
+// Settler is a sink that holds rows back across epochs.
+type Settler interface {
+	// Settle makes them durable. It is called at every checkpoint, even one without rows, after the
+	// writers have prepared and beside those of the next epoch.
+	Settle(ctx context.Context, owner Owner) error
 }
 
 // Owner names one sink in one run of a job. A run lasts from a first start, through any crashes,

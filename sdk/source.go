@@ -14,8 +14,8 @@ import (
 //
 // Each attempt calls Tables, then Plan, then Read for each open split.
 type Source[S any] interface {
-	// Tables returns the tables. saved holds their versions at the checkpoint being resumed, if any.
-	// A source that follows schema changes goes on from those; others ignore them.
+	// Tables returns the tables. saved holds their versions at the checkpoint being resumed, and is
+	// nil at a first start. A source that follows schema changes goes on from it; others ignore it.
 	Tables(ctx context.Context, saved []*table.Table) ([]*table.Table, error)
 	// Plan adds splits. It is called when an attempt starts and, until it says Done, after a
 	// split's end is committed and after Plan.Again. A plan is saved before any of it is read.
@@ -74,7 +74,25 @@ type Emitter[S any] interface {
 	// Alter is a Mark that also adds a table or replaces its definition. When it returns, every
 	// sink has committed the earlier rows and fits the new version.
 	Alter(to *table.Table, rest S) error
+	// Repair is Emit for rows that are no part of the changelog, and that only a target which upserts
+	// needs: the delete of a row that a crashed attempt may have written, or a row's present values.
+	Repair(table.Batch) error
+	// Hold says that the next Mark is far off. Checkpoints wait for it, and do not time out.
+	Hold() error
+	// Count adds to one of a table's counters in the job's summary.
+	Count(name table.Name, counter Counter, n int)
 }
+
+// Counter is something that a source counts besides rows.
+type Counter uint8
+
+// The counters.
+const (
+	// NulledDates are dates that no calendar has, such as 0000-00-00, which were read as NULL.
+	NulledDates Counter = iota
+	// SkippedChanges are schema changes that did not go on to the sinks.
+	SkippedChanges
+)
 
 // Acknowledger is a source that tells its system how far the job has got, as a consumer group does.
 type Acknowledger[S any] interface {

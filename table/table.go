@@ -1,7 +1,7 @@
 package table
 
 import (
-	"reflect"
+	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
@@ -47,6 +47,17 @@ type Column struct {
 	Length  int64   `json:"length,omitempty"`
 	Default *string `json:"default,omitempty"`
 	Comment string  `json:"comment,omitempty"`
+	// Native lets a target of the same system declare the column as its source does.
+	Native Native `json:"native,omitzero"`
+}
+
+// Native is a column's type in the words of the database that it comes from.
+type Native struct {
+	// System is mysql, postgresql or sqlite.
+	System    string `json:"system"`
+	Type      string `json:"type"`
+	Charset   string `json:"charset,omitempty"`
+	Collation string `json:"collation,omitempty"`
 }
 
 // Identity is what a column keeps through a rename.
@@ -70,8 +81,20 @@ type KeyColumn struct {
 	Descending bool   `json:"descending,omitempty"`
 }
 
-// UniqueKey is the Key.Type of a unique index.
-const UniqueKey = "UNIQUE_KEY"
+// The Key.Type of a unique index, and of a plain one.
+const (
+	UniqueKey = "UNIQUE_KEY"
+	IndexKey  = "INDEX_KEY"
+)
+
+// KeyOf makes a key of some columns.
+func KeyOf(keyType string, names ...string) Key {
+	k := Key{Type: keyType}
+	for _, name := range names {
+		k.Columns = append(k.Columns, KeyColumn{Name: name})
+	}
+	return k
+}
 
 // Names lists the key's columns.
 func (k Key) Names() []string {
@@ -95,6 +118,22 @@ type Definition struct {
 	Changelog bool `json:"changelog,omitempty"`
 	// Generation counts the times that the table was emptied.
 	Generation int `json:"generation,omitempty"`
+	// Prunes says that a target drops the columns which the table loses. Otherwise it keeps them.
+	Prunes bool `json:"prunes,omitempty"`
+	// Dropped says that the table is gone, and that its target is to go too.
+	Dropped bool `json:"dropped,omitempty"`
+	// Memo is the source's own. It is saved with this version, and comes back to the source's Tables.
+	Memo json.RawMessage `json:"memo,omitempty"`
+}
+
+// UniqueKeys lists the columns of each unique index besides the primary key.
+func (d *Definition) UniqueKeys() (keys [][]string) {
+	for _, k := range d.Constraints {
+		if k.Type == UniqueKey {
+			keys = append(keys, k.Names())
+		}
+	}
+	return keys
 }
 
 // Table is one version of a table. It is never changed: a schema change makes another.
@@ -156,14 +195,15 @@ func (t *Table) RowType() Type {
 	return RowOf(fields...)
 }
 
-// Same reports whether two versions of a table have the same name, generation, key, and column
+// Same reports whether two versions of a table have the same name, generation, keys, and column
 // names and types: whether a target that fits one fits the other.
 func (t *Table) Same(other *Table) bool {
-	return t.Name == other.Name && t.Generation == other.Generation &&
-		reflect.DeepEqual(t.PrimaryKey.Names(), other.PrimaryKey.Names()) &&
+	return t.Name == other.Name && t.Generation == other.Generation && t.Dropped == other.Dropped &&
+		slices.Equal(t.PrimaryKey.Names(), other.PrimaryKey.Names()) &&
+		slices.EqualFunc(t.UniqueKeys(), other.UniqueKeys(), slices.Equal) &&
 		slices.EqualFunc(t.Columns, other.Columns, func(a, b Column) bool {
 			return a.Name == b.Name && a.Identity() == b.Identity() && a.Type.Equal(b.Type) &&
-				a.NotNull == b.NotNull && a.Length == b.Length
+				a.NotNull == b.NotNull && a.Length == b.Length && a.Native == b.Native
 		})
 }
 
@@ -171,7 +211,7 @@ func (t *Table) Same(other *Table) bool {
 // that loses a column is dropped, because what is left of it is not unique.
 func (t *Table) Project(columns []int, names []string) *Table {
 	d := t.Definition
-	d.Columns, d.Constraints = make([]Column, len(columns)), nil
+	d.Columns, d.Constraints, d.Memo = make([]Column, len(columns)), nil, nil
 	renamed := make(map[string]string, len(columns))
 	for i, from := range columns {
 		c := t.Columns[from]

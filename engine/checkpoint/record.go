@@ -68,10 +68,15 @@ type Input struct {
 type Rows struct {
 	Moved   int64 `json:"moved"`
 	Skipped int64 `json:"skipped,omitempty"`
+	// These are the sdk.Counter values of the same names.
+	NulledDates    int64 `json:"nulledDates,omitempty"`
+	SkippedChanges int64 `json:"skippedChanges,omitempty"`
 }
 
 // Plus adds two counts.
-func (r Rows) Plus(other Rows) Rows { return Rows{r.Moved + other.Moved, r.Skipped + other.Skipped} }
+func (r Rows) Plus(other Rows) Rows {
+	return Rows{r.Moved + other.Moved, r.Skipped + other.Skipped, r.NulledDates + other.NulledDates, r.SkippedChanges + other.SkippedChanges}
+}
 
 // ErrDamaged marks state that cannot be read.
 var ErrDamaged = errors.New("the saved state is damaged")

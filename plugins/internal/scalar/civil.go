@@ -103,3 +103,9 @@ func dateOf(days int64) (year, month, day int) {
 	year = int(quarters/daysPerEra)*100 + int(inCentury/1461) - eras*400 + nextYear
 	return year, int(monthAndDay>>16) - 12*nextYear, int(monthAndDay&0xFFFF/2141) + 1
 }
+
+// Days returns a date as days since 1970, and whether the calendar has it.
+func Days(year, month, day int) (int64, bool) {
+	c := civil{year: year, month: month, day: day}
+	return c.days(), c.validDate()
+}

@@ -159,12 +159,27 @@ func timePrinter(id table.TypeID, style Style) Printer {
 		case table.Date:
 			return appendDate(dst, days)
 		case table.Time:
+			if days != 0 {
+				return appendSpan(dst, v.Int(i))
+			}
 			return appendClock(dst, clock)
 		case table.TimestampTZ:
 			return append(appendClock(append(appendDate(dst, days), separator), clock), 'Z')
 		}
 		return appendClock(append(appendDate(dst, days), separator), clock)
 	}
+}
+
+// appendSpan prints a time outside the day, such as -01:00:00 or 838:59:59, which MySQL allows.
+func appendSpan(dst []byte, micros int64) []byte {
+	const microsPer100Hours = 100 * 3600 * MicrosPerSecond
+	if micros < 0 {
+		dst, micros = append(dst, '-'), -micros
+	}
+	if micros >= microsPer100Hours {
+		dst = strconv.AppendInt(dst, micros/microsPer100Hours, 10)
+	}
+	return appendClock(dst, micros%microsPer100Hours)
 }
 
 func appendDate(dst []byte, days int64) []byte {
