@@ -80,8 +80,8 @@ func (a *attempt) commit(ctx context.Context, record *checkpoint.Record) ([]Coun
 			if err := committer.Commit(ctx, sdk.Epoch{Owner: ownerOf(s, record), Number: record.Epoch}, state.Receipts); err != nil {
 				return nil, s.fail(err)
 			}
-			skipped, s.refused = append(skipped, s.refused.list()...), nil
 		}
+		skipped, s.refused = append(skipped, s.refused.list()...), nil
 	}
 	return skipped, nil
 }

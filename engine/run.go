@@ -126,7 +126,7 @@ func (r *run) load(fresh bool) (record *checkpoint.Record, err error) {
 
 func (r *run) attempt(stop context.Context, record *checkpoint.Record) error {
 	warn := r.job.warnOnce(func(w *config.Problem) { r.log.Warn(strings.Replace(w.Error(), "warning: ", "", 1)) })
-	p, problems := r.job.openPipeline(surroundings{warn: warn, log: r.log, stdout: r.stdout, stateDir: r.store.Folder()})
+	p, problems := r.job.openPipeline(surroundings{resumed: r.resumed, warn: warn, log: r.log, stdout: r.stdout, stateDir: r.store.Folder()})
 	if problems.Failed() {
 		return errors.Join(problems, p.close())
 	}

@@ -4,10 +4,13 @@ package plugins
 import (
 	assertsink "nexus/plugins/sink/assert"
 	"nexus/plugins/sink/console"
+	jdbcsink "nexus/plugins/sink/jdbc"
 	filesink "nexus/plugins/sink/localfile"
 	rocketmqsink "nexus/plugins/sink/rocketmq"
 	"nexus/plugins/source/fake"
+	jdbcsource "nexus/plugins/source/jdbc"
 	filesource "nexus/plugins/source/localfile"
+	"nexus/plugins/source/mysqlcdc"
 	rocketmqsource "nexus/plugins/source/rocketmq"
 	"nexus/plugins/transform/fieldmapper"
 	"nexus/plugins/transform/filter"
@@ -18,8 +21,8 @@ import (
 // All returns the built-in plugins. Append your own, and pass the list to cli.Main.
 func All() []sdk.Plugin {
 	return []sdk.Plugin{
-		fake.Plugin, filesource.Plugin, rocketmqsource.Plugin,
+		fake.Plugin, jdbcsource.Plugin, filesource.Plugin, mysqlcdc.Plugin, rocketmqsource.Plugin,
 		fieldmapper.Plugin, filter.Plugin, metadata.Plugin,
-		assertsink.Plugin, console.Plugin, filesink.Plugin, rocketmqsink.Plugin,
+		assertsink.Plugin, console.Plugin, jdbcsink.Plugin, filesink.Plugin, rocketmqsink.Plugin,
 	}
 }

@@ -61,6 +61,9 @@ type Env struct {
 	// Offline is set by `nexus validate`: touch no server and no data. Tables returns ErrOffline if
 	// it needs to, and Bind checks what it can.
 	Offline bool
+	// Resumed says that the attempt goes on from saved state. Its servers have answered before, so
+	// one that is away is worth waiting for.
+	Resumed bool
 	// Parallelism is how many readers or writers run. WrittenParallelism is 0 unless the job says.
 	Parallelism, WrittenParallelism int
 	// BatchRows and BatchBytes are about where a source should end a batch. A read_limit lowers
@@ -70,7 +73,7 @@ type Env struct {
 	StateDir string
 	// Feeds reports whether a sink of the job writes to an endpoint; see Linked. Call it after the constructor.
 	Feeds func(endpoint string) bool
-	// InCommit takes the rows that a sink's target refuses during Commit, from one goroutine at a time.
+	// InCommit takes the rows that a sink's target refuses in Commit or Settle, from one goroutine at a time.
 	InCommit Rejecter
 	// Warn reports something about the options that does not stop the job.
 	Warn   func(*Problem)

@@ -102,3 +102,11 @@ func Jars(name string, withDependencies bool, artifacts ...string) (string, erro
 		return Run("mvn", "--batch-mode", "--quiet", "--file", path, "dependency:copy-dependencies", "-DoutputDirectory="+dir)
 	})
 }
+
+// Conda returns the folder with the programs of some packages from conda-forge, each given as name=version.
+func Conda(name string, packages ...string) (string, error) {
+	dir, err := Once(name, packages, func(dir string) error {
+		return Run("micromamba", append([]string{"create", "--quiet", "--yes", "--prefix", filepath.Join(dir, "env"), "--channel", "conda-forge"}, packages...)...)
+	})
+	return filepath.Join(dir, "env", "bin"), err
+}

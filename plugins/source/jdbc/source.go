@@ -1,0 +1,192 @@
+// Package jdbc is the Jdbc source.
+package jdbc
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"nexus/plugins/internal/database"
+	"nexus/plugins/internal/format"
+	"nexus/plugins/internal/jdbc"
+	"nexus/sdk"
+	"nexus/table"
+)
+
+// Plugin is the Jdbc source.
+var Plugin = sdk.NewSource("Jdbc", "Reads tables and queries of MySQL, MariaDB, PostgreSQL and SQLite.", open)
+
+// work is what remains of a part of a table: a range of its key, or else the rows that meet a condition.
+type work struct {
+	Table string `json:"table"`
+	// Key names the columns of the bounds.
+	Key   []string       `json:"key,omitempty"`
+	After database.Bound `json:"after,omitempty"`
+	UpTo  database.Bound `json:"upTo,omitempty"`
+	Where string         `json:"where,omitempty"`
+}
+
+type source struct {
+	Options
+	env    sdk.Env
+	pool   *jdbc.Pool
+	blocks []TableOptions
+	inputs []*input
+}
+
+func open(o Options, env sdk.Env) (sdk.Source[work], error) {
+	pool, err := jdbc.NewPool(&o.Connection, env, sdk.SourceRole)
+	if err != nil {
+		return nil, err
+	}
+	pool.NarrowTinyInt = o.Narrow
+	s := &source{Options: o, env: env, pool: pool, blocks: o.Tables}
+	var problems sdk.Problems
+	if !o.Has("table_list") {
+		s.blocks = []TableOptions{o.TableOptions}
+	} else if own := sdk.Listed[TableOptions](o.Written); len(own) > 0 || len(o.Tables) == 0 {
+		problems = append(problems, o.At("table_list").Errorf("table_list must describe every table by itself").Suggest("give it a block for each, with %s inside", cmp.Or(strings.Join(own, ", "), "table_path")))
+	}
+	for _, block := range s.blocks {
+		if block.Path == "" && (block.Query == "" || len(s.blocks) > 1) {
+			problems = append(problems, block.At("table_path").Errorf("Jdbc needs a table").Suggest("add table_path, or a query if there is just one"))
+		}
+		if block.Column == "" && block.Lower+block.Upper != "" {
+			problems = append(problems, block.At("partition_lower_bound").Errorf("bounds need a partition_column").Suggest("add it"))
+		}
+		if block.Regex {
+			problems.Add(block.At("table_path"), new(sdk.Pattern).UnmarshalText([]byte(block.Path)))
+		}
+	}
+	if s.Where = strings.TrimSpace(database.Bare(o.Where, pool.System)); s.Where != "" && !startsWithWhere.MatchString(s.Where) {
+		s.Where = "WHERE " + s.Where
+	}
+	return s, problems.Err()
+}
+
+// Target has all that decides which rows a saved split stands for.
+func (s *source) Target() string {
+	return strings.Join(strings.Fields(s.pool.String()+" "+s.Query+" "+s.Where), " ")
+}
+
+func (s *source) Close() error { return s.pool.Close() }
+
+func (s *source) Endpoints() (endpoints []string) {
+	for _, in := range s.inputs {
+		if in.query == "" {
+			endpoints = append(endpoints, s.pool.Endpoint.Endpoint(in.stored.Name))
+		}
+	}
+	return endpoints
+}
+
+func (s *source) Tables(ctx context.Context, _ []*table.Table) (tables []*table.Table, _ error) {
+	if s.env.Offline {
+		return nil, sdk.ErrOffline
+	}
+	var errs []error
+	for _, block := range s.blocks {
+		inputs, err := s.describe(ctx, block)
+		s.inputs, errs = append(s.inputs, inputs...), append(errs, err)
+	}
+	for _, in := range s.inputs {
+		tables = append(tables, in.shown)
+	}
+	return tables, errors.Join(errs...)
+}
+
+func (s *source) input(name string) *input {
+	if i := slices.IndexFunc(s.inputs, func(in *input) bool { return in.stored.Name.String() == name }); i >= 0 {
+		return s.inputs[i]
+	}
+	return nil
+}
+
+func (s *source) Plan(ctx context.Context, progress sdk.Progress[work]) (plan sdk.Plan[work], err error) {
+	var planned []string
+	if !progress.First {
+		if err := json.Unmarshal(progress.Memo, &planned); err != nil {
+			return plan, sdk.Stale(err)
+		}
+	}
+	for _, split := range progress.Open {
+		if in := s.input(split.Work.Table); in == nil {
+			plan.Drop = append(plan.Drop, split.ID)
+		} else if key := split.Work.Key; key != nil && (in.order == nil || !slices.Equal(key, in.order.Key.ColumnNames())) {
+			return plan, sdk.Stale(fmt.Errorf("the key of %s is no longer %s", split.Work.Table, strings.Join(key, ", ")))
+		}
+	}
+	var names []string
+	for _, in := range s.inputs {
+		name := in.stored.Name.String()
+		if names = append(names, name); slices.Contains(planned, name) {
+			continue
+		}
+		var parts []work
+		err := s.pool.With(ctx, jdbc.Use{Database: in.stored.Name.Database}, func(conn database.Conn) (err error) {
+			parts, err = s.cut(ctx, conn, in)
+			return err
+		})
+		if err != nil {
+			return plan, fmt.Errorf("%s: %w", name, err)
+		}
+		for i, part := range parts {
+			part.Table = name
+			plan.Add = append(plan.Add, sdk.Split[work]{ID: fmt.Sprint(name, " ", i), Work: part, Whole: part.Key == nil})
+		}
+	}
+	plan.Done = true
+	plan.Memo, err = json.Marshal(names)
+	return plan, err
+}
+
+func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) error {
+	in := s.input(w.Table)
+	selection := s.selection(in)
+	if w.Key != nil {
+		selection = in.order.Range(w.After, w.UpTo)
+		selection.Tail = s.Where
+	} else if w.Where != "" {
+		selection.Where = []string{w.Where}
+	}
+	reader := &database.Reader{Rows: table.NewRows(in.stored), MostRows: s.env.BatchRows, MostBytes: s.env.BytesPerBatch(in.stored)}
+	reader.Full = func(b table.Batch) error {
+		shown, err := in.show(b)
+		if err == nil {
+			err = out.Emit(shown)
+		}
+		out.Count(b.Table.Name, sdk.NulledDates, reader.NulledDates)
+		if reader.NulledDates = 0; err != nil || w.Key == nil {
+			return err
+		}
+		if w.After, err = in.order.BoundAt(b, b.Len()-1); err != nil {
+			return err
+		}
+		return out.Mark(w)
+	}
+	return s.pool.With(ctx, jdbc.Use{Database: in.stored.Name.Database}, func(conn database.Conn) error { return conn.Select(ctx, selection, reader) })
+}
+
+func (s *source) selection(in *input) database.Selection {
+	return database.Selection{From: in.stored.Name, Query: in.query, Tail: s.Where}
+}
+
+func (in *input) show(b table.Batch) (table.Batch, error) {
+	if in.shown == in.stored {
+		return b, nil
+	}
+	arrays := slices.Clone(b.Rows.Columns())
+	for i, c := range in.shown.Columns {
+		if v := b.Vector(i); v.Type.ID != c.Type.ID {
+			cast, row, err := format.Cast(v, c.Type)
+			if arrays[i] = cast; err != nil {
+				return b, sdk.BadRowOf(b, row, fmt.Errorf("column %s: %w, without handle_blob_as_string", c.Name, err))
+			}
+		}
+	}
+	return table.NewBatch(in.shown, arrays, b.Len()), nil
+}
