@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
@@ -110,6 +111,8 @@ func (d *Decoder) checkWhole(r *Rows) error {
 	return nil
 }
 
+func mayBeHashed(index mysql.Index) bool { return index.Unique && index.Name != mysql.Primary }
+
 // adopt checks a table map against the layout as far as it tells, and chooses the decoders.
 func (d *Decoder) adopt(ctx context.Context, m *TableMap) error {
 	columns, optional := m.parse()
@@ -120,7 +123,7 @@ func (d *Decoder) adopt(ctx context.Context, m *TableMap) error {
 	d.mapped, d.values = nil, make([]mysql.Decoder, len(columns))
 	for i, s := range columns {
 		if i >= len(d.layout.Columns) {
-			if !d.server.MariaDB || s.kind != protocol.MYSQL_TYPE_LONGLONG || !d.layout.HasOddUnique() {
+			if !d.server.MariaDB || s.kind != protocol.MYSQL_TYPE_LONGLONG || !slices.ContainsFunc(d.layout.Indexes, mayBeHashed) {
 				return unexpected("they have more")
 			}
 			d.values[i] = func(data []byte) ([]byte, error) { return data[8:], nil } // the hidden hash of a long unique index

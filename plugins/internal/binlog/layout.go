@@ -27,7 +27,7 @@ func (s *Server) LayoutOf(ctx context.Context, m *TableMap) (_ *mysql.Layout, er
 		}
 		layout.Columns = append(layout.Columns, c)
 	}
-	key := mysql.Index{Name: "PRIMARY", Unique: true}
+	key := mysql.Index{Name: mysql.Primary, Unique: true}
 	for _, field := range []byte{simpleKeyField, prefixKeyField} {
 		for len(d.fields[field]) > 0 {
 			key.Columns = append(key.Columns, table.KeyColumn{Name: layout.Columns[d.number(field)].Name})

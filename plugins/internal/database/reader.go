@@ -76,7 +76,9 @@ func (r *Reader) EndRow(bytes int) error {
 		return nil
 	}
 	b := r.Batch()
-	r.ReserveLike(b, 1.05)
+	if r.bytes < 2*r.MostBytes { // one huge row says nothing of the next
+		r.ReserveLike(b, 1.05)
+	}
 	r.bytes = 0
 	return r.Full(b)
 }

@@ -59,8 +59,10 @@ func (s *Statement) Each(syntax *Syntax, b table.Batch, buffer *[]byte, run func
 				break
 			}
 		}
-		*buffer = append(sql, s.Tail...)
-		if err := run(*buffer); err != nil {
+		if sql = append(sql, s.Tail...); cap(sql) <= 4*statementBytes {
+			*buffer = sql
+		}
+		if err := run(sql); err != nil {
 			return err
 		}
 	}

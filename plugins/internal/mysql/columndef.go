@@ -52,7 +52,7 @@ func (p *parser) column(old string) {
 		case p.eatAny("UNIQUE KEY", "UNIQUE"):
 			p.edits.index(c.Name, "")
 		case p.eatAny("PRIMARY KEY", "KEY"):
-			p.edits.index(c.Name, primary)
+			p.edits.index(c.Name, Primary)
 		case p.eat("COMMENT"):
 			c.Comment = p.take().text
 		case p.eat("COMPRESSED"):

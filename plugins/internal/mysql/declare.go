@@ -48,8 +48,7 @@ func (d *declarer) native(c table.Column, keyed bool) (Column, bool) {
 	}
 	column := statement.Layout.Columns[0]
 	onlyMariaDB := slices.Contains([]string{"uuid", "inet4", "inet6"}, column.Type)
-	unindexable := slices.Contains(textSizes, column.Type) || slices.Contains(blobSizes, column.Type)
-	return column, column.tableType(c.Type.ID == table.Boolean).Equal(c.Type) && (d.MariaDB || !onlyMariaDB) && column.Type != "vector" && !(keyed && unindexable)
+	return column, column.tableType(c.Type.ID == table.Boolean).Equal(c.Type) && (d.MariaDB || !onlyMariaDB) && column.Type != "vector" && (!keyed || !column.isLong())
 }
 
 func (d *declarer) columnType(c table.Column, keyed bool) string {

@@ -86,7 +86,7 @@ func (p *Packets) fill(size int) error {
 		return nil
 	}
 	if cap(p.unread) < max(size, readSize/8) {
-		if p.Keep || len(p.memory) < size {
+		if p.Keep || len(p.memory) != max(size, readSize) {
 			p.memory = make([]byte, max(size, readSize))
 		}
 		p.unread = p.memory[:copy(p.memory, p.unread)]

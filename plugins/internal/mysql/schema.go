@@ -73,7 +73,8 @@ type Index struct {
 	Odd bool `json:"odd,omitempty"`
 }
 
-const primary = "PRIMARY"
+// Primary is the name of a primary key.
+const Primary = "PRIMARY"
 
 // Find returns the position of a column, or -1.
 func (l *Layout) Find(name string) int {
@@ -92,11 +93,6 @@ func (l *Layout) NoRollback() bool {
 	return slices.Contains([]string{"myisam", "aria", "memory", "archive", "csv", "mrg_myisam"}, l.Engine)
 }
 
-// HasOddUnique reports whether a unique index is an odd one.
-func (l *Layout) HasOddUnique() bool {
-	return slices.ContainsFunc(l.Indexes, func(index Index) bool { return index.Odd && index.Unique })
-}
-
 // Identity is what the column keeps through a rename.
 func (c *Column) Identity() string { return cmp.Or(c.ID, c.Name) }
 
@@ -111,8 +107,8 @@ func (l *Layout) Definition(narrow bool) table.Definition {
 		if index.Unique {
 			key.Type = table.UniqueKey
 		}
-		if index.Name == primary {
-			d.PrimaryKey = table.Key{Name: primary, Columns: index.Columns}
+		if index.Name == Primary {
+			d.PrimaryKey = table.Key{Name: Primary, Columns: index.Columns}
 		} else if !index.Odd {
 			d.Constraints = append(d.Constraints, key)
 		}
@@ -291,7 +287,7 @@ func (c *Conn) Describe(ctx context.Context, name table.Name) (*database.Table, 
 		return nil, err
 	}
 	t := &database.Table{Definition: layout.Definition(c.Endpoint.NarrowTinyInt)}
-	t.NoRollback, t.OddUnique = layout.NoRollback(), layout.HasOddUnique()
+	t.NoRollback, t.OddUnique = layout.NoRollback(), slices.ContainsFunc(layout.Indexes, func(index Index) bool { return index.Odd && index.Unique })
 	for _, column := range layout.Columns {
 		exact := strings.HasSuffix(column.Collation, "nopad_bin") || strings.HasSuffix(column.Collation, "0900_bin")
 		t.Traits = append(t.Traits, database.Traits{Digits: column.Size, Generated: column.Generated, Required: column.NotNull && !column.Computed || column.NotNull && column.Type == "timestamp",

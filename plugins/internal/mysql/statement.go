@@ -244,7 +244,7 @@ func (p *parser) element() {
 	}
 	switch {
 	case p.eat("PRIMARY KEY"):
-		index.Name, index.Unique = primary, true
+		index.Name, index.Unique = Primary, true
 	case p.eat("UNIQUE"):
 		index.Unique = true
 	case p.eatAny("FULLTEXT", "SPATIAL", "VECTOR KEY", "VECTOR INDEX"):
@@ -261,7 +261,7 @@ func (p *parser) element() {
 	}
 	p.eatAny("KEY", "INDEX")
 	if p.eat("IF NOT EXISTS"); !p.at("(", "USING") {
-		if name := p.name(); index.Name != primary {
+		if name := p.name(); index.Name != Primary {
 			index.Name = name
 		}
 	}
@@ -337,7 +337,7 @@ func (p *parser) alterClause() {
 		}
 		p.eat(")")
 	case p.eat("DROP PRIMARY KEY"):
-		e.dropIndexes = append(e.dropIndexes, primary)
+		e.dropIndexes = append(e.dropIndexes, Primary)
 	case p.eatAny("DROP INDEX", "DROP KEY", "DROP CONSTRAINT"):
 		e.dropIndexes = append(e.dropIndexes, columnName())
 	case p.eatAny("DROP FOREIGN KEY", "DROP CHECK", "DROP PERIOD FOR", "DROP SYSTEM VERSIONING", "ALTER INDEX", "ALTER KEY", "ALTER CHECK", "ALTER CONSTRAINT"):

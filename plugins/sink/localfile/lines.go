@@ -17,7 +17,9 @@ import (
 
 // lineEncoder spells rows as the lines of a CSV, text or JSON file, in the file's character set.
 type lineEncoder struct {
-	format.Encoder
+	// One of these is set.
+	rows    format.Encoder
+	changes *format.MessageEncoder
 	options *Options
 	charset *encoding.Encoder
 	// mark is the byte order mark that the character set puts before any text, and start what a file begins with.
@@ -33,12 +35,17 @@ func newLineEncoder(t *table.Table, o *Options) (*lineEncoder, error) {
 		e.mark = one[:2*len(one)-len(two)]
 		e.start = bytes.Clone(e.mark)
 	}
+	if o.holdsChanges() {
+		var err error
+		e.changes, err = format.NewMessageEncoder(&format.MessageOptions{Format: o.Format}, t)
+		return e, err
+	}
 	if o.Format == jsonFormat {
-		e.Encoder = format.NewJSONEncoder(t, o.Style(false))
+		e.rows = format.NewJSONEncoder(t, o.Style(false))
 		return e, nil
 	}
 	delimited, err := format.NewDelimitedEncoder(t, o.dialect(), format.Quoting{All: o.QuoteMode == "ALL", Formulas: o.EscapeFormulas})
-	if e.Encoder = delimited; err != nil || !o.Header {
+	if e.rows = delimited; err != nil || !o.Header {
 		return e, err
 	}
 	header, err := delimited.Header()
@@ -47,6 +54,28 @@ func newLineEncoder(t *table.Table, o *Options) (*lineEncoder, error) {
 	}
 	e.start, err = e.endLine(append(e.start, header...), len(e.start))
 	return e, err
+}
+
+func (e *lineEncoder) load(b table.Batch) {
+	if e.changes != nil {
+		e.changes.Load(b)
+	} else {
+		e.rows.Load(b)
+	}
+}
+
+// appendLine also returns how many rows the line has: both halves of an update make one.
+func (e *lineEncoder) appendLine(dst []byte, row int) (_ []byte, rows int, err error) {
+	from := len(dst)
+	if rows = 1; e.changes != nil {
+		dst, rows, err = e.changes.Append(dst, row)
+	} else {
+		dst, err = e.rows.Append(dst, row)
+	}
+	if err == nil {
+		dst, err = e.endLine(dst, from)
+	}
+	return dst, rows, err
 }
 
 // endLine completes the line that starts at from.
@@ -98,13 +127,9 @@ func (f *lineFile) write(b table.Batch, rejecter sdk.Rejecter) (err error) {
 	if f.compressor != nil {
 		chunk = compressedChunk
 	}
-	f.encoder.Load(b)
-	for row := range b.Len() {
-		from := len(f.pending)
-		if f.pending, err = f.encoder.Append(f.pending, row); err == nil {
-			f.pending, err = f.encoder.endLine(f.pending, from)
-		}
-		if err != nil {
+	f.encoder.load(b)
+	for row, rows := 0, 0; row < b.Len(); row += rows {
+		if f.pending, rows, err = f.encoder.appendLine(f.pending, row); err != nil {
 			err = rejecter.Reject(sdk.BadRowOf(b, row, err))
 		} else if len(f.pending) >= chunk {
 			err = f.writePending()

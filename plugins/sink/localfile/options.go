@@ -15,7 +15,7 @@ import (
 type Options struct {
 	format.TimeOptions
 	Path           string        `option:"path" required:"true" placeholders:"tables" doc:"The folder to write to. It may hold ${database_name}, ${schema_name} and ${table_name}."`
-	Format         string        `option:"file_format_type" default:"csv" enum:"csv,text,json,parquet" doc:"The format of the files."`
+	Format         string        `option:"file_format_type" default:"csv" enum:"csv,text,json,parquet,canal_json,debezium_json,maxwell_json" doc:"The format of the files. The last three hold updates and deletes too, one change to a line."`
 	Columns        []string      `option:"sink_columns" doc:"The columns to write, in this order. By default, all."`
 	Compression    string        `option:"compress_codec" default:"none" enum:"none,gzip,zstd,snappy,lz4,brotli" doc:"gzip or zstd; for Parquet also snappy, lz4 or brotli."`
 	Charset        files.Charset `option:"encoding" default:"UTF-8" doc:"The character set."`
@@ -44,7 +44,8 @@ type Options struct {
 
 	_ struct{} `inert:"tmp_path" doc:"files are staged in a hidden folder inside path, so that publishing one is a rename"`
 	_ struct{} `inert:"save_mode" doc:"SeaTunnel ignores it too; set data_save_mode"`
-	_ struct{} `inert:"sheet_*,max_rows_in_memory,xml_*,merge_update_event" doc:"it is for a format that this sink does not write"`
+	_ struct{} `inert:"merge_update_event" doc:"an update is always one line"`
+	_ struct{} `inert:"sheet_*,max_rows_in_memory,xml_*" doc:"it is for a format that this sink does not write"`
 	_ struct{} `refused:"parquet_avro_write_fixed_as_int96" doc:"remove it; such columns are written as binary"`
 }
 
@@ -56,13 +57,15 @@ const (
 )
 
 var (
-	lineFormats = []string{csvFormat, textFormat, jsonFormat}
+	rowFormats    = []string{csvFormat, textFormat, jsonFormat}
+	changeFormats = []string{format.Canal, format.Debezium, format.Maxwell}
+	lineFormats   = slices.Concat(rowFormats, changeFormats)
 	// formatsOf lists the options that only some formats use.
 	formatsOf = map[string][]string{
 		"field_delimiter": {csvFormat, textFormat}, "null_format": {csvFormat, textFormat}, "enable_header_write": {csvFormat, textFormat},
 		"csv_string_quote_mode": {csvFormat}, "csv_escape_formulas": {csvFormat, textFormat},
-		"row_delimiter": lineFormats, "encoding": lineFormats, "date_format": lineFormats, "time_format": lineFormats,
-		"datetime_format": lineFormats, "parquet_avro_write_timestamp_as_int96": {parquetFormat},
+		"row_delimiter": lineFormats, "encoding": lineFormats, "date_format": rowFormats, "time_format": rowFormats,
+		"datetime_format": rowFormats, "parquet_avro_write_timestamp_as_int96": {parquetFormat},
 	}
 	compressedExtension = map[string]string{"gzip": ".gz", "zstd": ".zst"}
 )
@@ -125,6 +128,8 @@ func (o *Options) check(env sdk.Env) error {
 	}
 	return problems.Err()
 }
+
+func (o *Options) holdsChanges() bool { return slices.Contains(changeFormats, o.Format) }
 
 func (o *Options) dialect() format.Dialect {
 	d := format.Dialect{Field: cmp.Or(o.Delimiter, format.DefaultTextDelimiter), Row: o.RowDelimiter, Null: o.Null, Style: o.Style(true)}

@@ -105,7 +105,7 @@ func (s *sink) Bind(_ context.Context, t *table.Table) (sdk.Route, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if i := slices.IndexFunc(s.outputs[b.folder], b.sameAs); i >= 0 {
+	if i := slices.IndexFunc(s.outputs[b.folder], b.sameAs); i >= 0 && !s.holdsChanges() { // a change names its table
 		b.output = s.outputs[b.folder][i]
 	} else {
 		s.outputs[b.folder] = append(s.outputs[b.folder], b.output)

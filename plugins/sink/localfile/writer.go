@@ -87,11 +87,11 @@ func (s *sink) newWriter(id sdk.WriterID) (_ *writer, err error) {
 	return w, err
 }
 
-var errNotAnInsert = errors.New("files hold only inserts, and an update or delete would look like one; send a change stream to a table or a queue")
+var errNotAnInsert = errors.New("this format holds only inserts, and an update or delete would look like one; choose a file_format_type such as debezium_json, or send the changes to a table")
 
 func (w *writer) Write(_ context.Context, b table.Batch) error {
 	bound := w.bindingOf(b.Table)
-	if row := slices.IndexFunc(b.Kinds, func(k table.Kind) bool { return k != table.Insert }); row >= 0 {
+	if row := slices.IndexFunc(b.Kinds, func(k table.Kind) bool { return k != table.Insert }); row >= 0 && !w.holdsChanges() {
 		return sdk.BadRowOf(b, row, fmt.Errorf("the row is an %s: %w", b.Kind(row), errNotAnInsert))
 	}
 	if bound.partitioner == nil {

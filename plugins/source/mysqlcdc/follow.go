@@ -123,7 +123,7 @@ func (f *follower) consume(ctx context.Context) error {
 	for {
 		e, err := f.stream.Next()
 		if err != nil {
-			return f.server.Explain(ctx, f.stream.Position(), err)
+			return f.server.Explain(ctx, f.work.At, err)
 		}
 		if e == nil {
 			return nil
@@ -241,7 +241,9 @@ func (f *follower) emitFilled(ctx context.Context) error {
 	now := time.Now()
 	for _, t := range f.filled {
 		b := t.decoder.Rows.Batch()
-		t.decoder.Rows.ReserveLike(b, 1.1)
+		if f.bytes < 2*f.env.BatchBytes { // one huge row says nothing of the next
+			t.decoder.Rows.ReserveLike(b, 1.1)
+		}
 		b.Meta, t.spans, t.lastChange = origins{b.Table.Name, t.spans, now}, make([]span, 0, len(t.spans)), now
 		dropped := min(t.repeated, b.Len())
 		t.repeated -= dropped
