@@ -14,6 +14,7 @@ import (
 	"slices"
 	"syscall"
 
+	"nexus/internal/duckdb"
 	"nexus/internal/testserver"
 	"nexus/internal/toolcache"
 )
@@ -50,8 +51,12 @@ func main() {
 	flag.BoolVar(&b.withJVM, "jvm", false, "also run the peers that need Java and Maven")
 	flag.StringVar(&b.profile, "profile", "", "write a CPU profile of the last Go API run to this file")
 	job := flag.String("job", "", "only run this job file through the Go API, and print its wall and CPU nanoseconds")
+	installOnly := flag.Bool("install", false, "only install the peers and servers, for a run without a network")
 	flag.Parse()
 	run := b.run
+	if *installOnly {
+		run = install
+	}
 	if *job != "" {
 		run = func() error { return runInProcess(*job, b.profile) }
 	}
@@ -59,6 +64,18 @@ func main() {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
+}
+
+func install() error {
+	_, seaTunnelErr := installSeaTunnel()
+	_, flinkErr := installFlink()
+	_, mySQLErr := testserver.MySQLProgram(testserver.MySQL80)
+	_, duckErr := duckdb.Query("SELECT 1")
+	errs := []error{seaTunnelErr, flinkErr, mySQLErr, duckErr}
+	for _, kind := range testserver.Kinds {
+		errs = append(errs, kind.Install())
+	}
+	return errors.Join(errs...)
 }
 
 func (b *bench) output() string { return filepath.Join(b.scratch, "out") }
@@ -82,7 +99,7 @@ func (b *bench) run() error {
 	}
 	fmt.Printf("%d cores; median of %d runs; the ratios are a tool's time over that of the first in its group.\n\n", runtime.GOMAXPROCS(0), b.runs)
 	fmt.Println("| Path | Tool | Rows/s | Wall s | CPU s | Peak MB | Wall ratio | CPU ratio |\n|---|---|--:|--:|--:|--:|--:|--:|")
-	for _, s := range slices.Concat(b.fileScenarios(), b.rocketMQScenarios()) {
+	for _, s := range slices.Concat(b.fileScenarios(), b.rocketMQScenarios(), b.databaseScenarios()) {
 		if !b.only.MatchString(s.name) {
 			continue
 		}
@@ -90,13 +107,20 @@ func (b *bench) run() error {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
 	}
+	if b.only.MatchString("latency") {
+		return b.latency()
+	}
 	return nil
 }
 
 func (b *bench) serverFolder() string { return filepath.Join(b.scratch, "servers") }
 
-func startServer[S testserver.Server](b *bench, start func(dir string) (S, error)) (S, error) {
-	server, err := start(filepath.Join(b.serverFolder(), fmt.Sprint(len(b.servers))))
+func startServer[S testserver.Server](b *bench, start func(dir string) (S, error)) (server S, err error) {
+	dir := filepath.Join(b.serverFolder(), fmt.Sprint(len(b.servers)))
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return server, err
+	}
+	server, err = start(dir)
 	if err == nil {
 		b.servers = append(b.servers, server)
 	}

@@ -53,7 +53,11 @@ func (b *bench) commandLine(job string) (cost, error) {
 	if err != nil {
 		return cost{}, err
 	}
-	return timeCommand(exec.Command(b.binary, "run", "-c", path, "--state-dir", filepath.Join(b.scratch, "state")))
+	return timeCommand(b.nexusRun(path))
+}
+
+func (b *bench) nexusRun(path string) *exec.Cmd {
+	return exec.Command(b.binary, "run", "-c", path, "--state-dir", filepath.Join(b.scratch, "state"))
 }
 
 // library times the same job through the Go API, without the start of a process. It runs in a copy of

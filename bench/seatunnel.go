@@ -13,7 +13,11 @@ import (
 	"nexus/internal/toolcache"
 )
 
-const seaTunnelVersion = "2.3.8"
+const (
+	seaTunnelVersion = "2.3.8"
+	mySQLDriver      = "com.mysql:mysql-connector-j:8.0.33"
+	postgresDriver   = "org.postgresql:postgresql:42.7.4"
+)
 
 // seaTunnelSettings keep its cluster of one on the loopback address, with discovery and telemetry off.
 //
@@ -24,14 +28,17 @@ func installSeaTunnel() (string, error) {
 	folders := map[string][]string{
 		"starter":    {"seatunnel-starter"},
 		"lib":        {"seatunnel-transforms-v2", "seatunnel-hadoop3-3.1.4-uber:optional"},
-		"connectors": {"connector-fake", "connector-file-local"},
+		"connectors": {"connector-fake", "connector-file-local", "connector-jdbc"},
 	}
-	return toolcache.Once("seatunnel", []string{seaTunnelVersion, fmt.Sprint(folders)}, func(home string) error {
+	return toolcache.Once("seatunnel", []string{seaTunnelVersion, fmt.Sprint(folders, mySQLDriver, postgresDriver)}, func(home string) error {
 		for folder, names := range folders {
 			var artifacts []string
 			for _, name := range names {
 				name, classifier, _ := strings.Cut(name, ":")
 				artifacts = append(artifacts, strings.TrimSuffix("org.apache.seatunnel:"+name+":"+seaTunnelVersion+":"+classifier, ":"))
+			}
+			if folder == "lib" {
+				artifacts = append(artifacts, mySQLDriver, postgresDriver)
 			}
 			jars, err := toolcache.Jars("seatunnel-"+folder, false, artifacts...)
 			if err == nil {

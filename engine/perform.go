@@ -9,6 +9,7 @@ import (
 
 	"nexus/engine/checkpoint"
 	"nexus/sdk"
+	"nexus/table"
 )
 
 // perform takes one step of the protocol.
@@ -117,7 +118,7 @@ func (a *attempt) migrate(ctx context.Context, record *checkpoint.Record) (map[s
 	for _, in := range a.pipeline.inputs() {
 		before, target := record.Sinks[in.sink.id].Inputs[in.key].Table, sinkTarget{in.sink.id, in.route.Target}
 		change := sdk.Change{Owner: ownerOf(in.sink, record), From: before, To: in.table, NewTarget: !used[target]}
-		used[target], fitted[in.sink.id][in.key] = true, checkpoint.Input{Target: in.route.Target, Table: in.table}
+		used[target], fitted[in.sink.id][in.key] = true, checkpoint.Input{Target: in.route.Target, Table: withoutMemo(in.table)}
 		if migrator, ok := in.sink.Impl.(sdk.Migrator); ok && (before == nil || !before.Same(in.table)) {
 			change.Edited = !a.coordinator.Started && !record.Altering
 			if err := migrator.Migrate(ctx, change); err != nil {
@@ -126,6 +127,13 @@ func (a *attempt) migrate(ctx context.Context, record *checkpoint.Record) (map[s
 		}
 	}
 	return fitted, nil
+}
+
+// withoutMemo keeps a source's notes from being saved again for each sink.
+func withoutMemo(t *table.Table) *table.Table {
+	bare := &table.Table{Definition: t.Definition}
+	bare.Memo = nil
+	return bare
 }
 
 func (a *attempt) plan(ctx context.Context, record *checkpoint.Record) ([]SourcePlan, error) {

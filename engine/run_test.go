@@ -133,7 +133,7 @@ func TestOneWriterGetsAllOfAKeyInOrder(t *testing.T) {
 		rows := table.NewRows(changes)
 		for k := range int64(10) {
 			for _, half := range []table.Kind{table.UpdateBefore, table.UpdateAfter} {
-				rows.Columns[0].Int(k + 100*(k%2)*int64(half-1)) // odd keys move
+				rows.Columns[0].Int((k + 100*(k%2)*int64(half-1)) * 100_001) // odd keys move
 				rows.Columns[1].Int(version)
 				rows.End(half)
 			}

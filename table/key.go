@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -54,9 +55,16 @@ func (b Batch) Partition(key []int, n int) []Batch {
 		return []Batch{b}
 	}
 	keys, rows := b.Keys(key), make([][]int32, n)
+	// Neighbouring numbers stay together, so that writers do not share the pages of an index.
+	const runBits = 13
+	numbered := len(keys) == 1 && keys[0].Type.Integer()
 	var scratch []byte
 	for row := range b.Len() {
-		scratch = keys.Append(scratch[:0], row)
+		if numbered && !keys[0].IsNull(row) {
+			scratch = binary.LittleEndian.AppendUint64(scratch[:0], uint64(keys[0].Int(row)>>runBits))
+		} else {
+			scratch = keys.Append(scratch[:0], row)
+		}
 		part := xxh3.Hash(scratch) % uint64(n)
 		rows[part] = append(rows[part], int32(row))
 	}

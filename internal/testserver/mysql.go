@@ -41,7 +41,7 @@ var mySQLKind = Kind{
 	Install: func() (err error) {
 		for _, version := range MySQLVersions() {
 			if version != MariaDB && err == nil {
-				_, err = mySQLProgram(version)
+				_, err = MySQLProgram(version)
 			}
 		}
 		return err
@@ -52,7 +52,8 @@ var mySQLKind = Kind{
 	},
 }
 
-func mySQLProgram(version string) (string, error) {
+// MySQLProgram installs a version, and returns its server.
+func MySQLProgram(version string) (string, error) {
 	if version == MariaDB {
 		for _, path := range []string{"mariadbd", "/usr/sbin/mariadbd"} {
 			if found, err := exec.LookPath(path); err == nil {
@@ -89,7 +90,7 @@ type MySQL struct {
 
 // StartMySQL starts a server with a binlog.
 func StartMySQL(dir string, o MySQLOptions) (_ *MySQL, err error) {
-	program, err := mySQLProgram(cmp.Or(o.Version, MySQL84))
+	program, err := MySQLProgram(cmp.Or(o.Version, MySQL84))
 	m := &MySQL{Port: o.Port, Data: filepath.Join(dir, "data")}
 	if err == nil && m.Port == 0 {
 		m.Port, err = FreePorts(1)

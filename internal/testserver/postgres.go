@@ -63,7 +63,7 @@ func startPostgres(dir string, port int) (*Postgres, error) {
 	}
 	p := &Postgres{Port: port, Process: Process{
 		Log: filepath.Join(dir, "log"), Ready: "ready to accept connections",
-		Command: command("postgres", "-h", "127.0.0.1", "-p", fmt.Sprint(port), "-k", "", "-c", "synchronous_commit=off", "-c", "timezone=Asia/Kolkata"),
+		Command: command("postgres", "-h", "127.0.0.1", "-p", fmt.Sprint(port), "-k", "", "-c", "timezone=Asia/Kolkata"),
 	}}
 	return p, p.Start()
 }

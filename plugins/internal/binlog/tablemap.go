@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
-	"strings"
 
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -33,7 +32,7 @@ func (s *Stream) mapTable(body []byte) {
 	database, rest := mysql.CutCounted(m.raw)
 	name, rest := mysql.CutCounted(rest[1:])
 	if m.Name, m.columns = (table.Name{Database: string(database), Table: string(name)}), rest[1:]; s.server.FoldsNames {
-		m.Name = table.Name{Database: strings.ToLower(m.Name.Database), Table: strings.ToLower(m.Name.Table)}
+		m.Name = mysql.FoldName(m.Name)
 	}
 	s.tables[id] = m
 }

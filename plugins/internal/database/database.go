@@ -78,8 +78,9 @@ type Table struct {
 
 // Traits are what a writer must know of a column besides its type.
 type Traits struct {
-	// Digits is how many decimals of a second a time keeps.
+	// Digits is how many decimals of a second a time keeps, or how many a float that Rounds does.
 	Digits    int
+	Rounds    bool
 	Generated bool
 	// Required says that a column refuses NULL, though it is read as one that may have it.
 	Required bool

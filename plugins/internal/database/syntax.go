@@ -17,8 +17,7 @@ type Syntax struct {
 	// Literal returns a printer of a field's values as SQL.
 	Literal func(Field) scalar.Printer
 	// Upsert returns what follows an INSERT's rows so that it updates the row with the same key.
-	// guarded says that the table has other unique indexes, whose rows must stay as they are.
-	Upsert func(t *Table, key, columns []string, guarded bool) string
+	Upsert func(Upsert) string
 	// Exactly returns the text around a value that is true where a column holds just that value or NULL.
 	Exactly func(c table.Column) (before, after string)
 	// Sortable spells a literal so that it compares with a column as the column is sorted, if it can.
@@ -29,6 +28,15 @@ type Syntax struct {
 	Overriding string
 	// Bucket returns an expression that deals the values of a column into the numbers below n. It may be nil.
 	Bucket func(column string, n int) string
+}
+
+// Upsert is an INSERT that updates some Columns of the row that has its Key.
+type Upsert struct {
+	Table        *Table
+	Key, Columns []string
+	// Guarded says that it may meet the row of another key, which is a Duplicate. With ExactKeys, a
+	// key in another letter case is another key.
+	Guarded, ExactKeys bool
 }
 
 // Quote quotes a name.
@@ -57,15 +65,15 @@ func (s *Syntax) Path(name table.Name) string {
 func (s *Syntax) String(text string) string { return string(s.AppendString(nil, []byte(text))) }
 
 // OnConflict is the Upsert of PostgreSQL and SQLite, which never touches the row of another key.
-func (s *Syntax) OnConflict(_ *Table, key, columns []string, _ bool) string {
-	sets := make([]string, len(columns))
-	for i, name := range columns {
+func (s *Syntax) OnConflict(u Upsert) string {
+	sets := make([]string, len(u.Columns))
+	for i, name := range u.Columns {
 		sets[i] = s.Quote(name) + "=excluded." + s.Quote(name)
 	}
 	if len(sets) == 0 {
-		return " ON CONFLICT (" + s.List(key) + ") DO NOTHING"
+		return " ON CONFLICT (" + s.List(u.Key) + ") DO NOTHING"
 	}
-	return " ON CONFLICT (" + s.List(key) + ") DO UPDATE SET " + strings.Join(sets, ",")
+	return " ON CONFLICT (" + s.List(u.Key) + ") DO UPDATE SET " + strings.Join(sets, ",")
 }
 
 // CutAtMarks cuts a statement at each ? that is outside quotes and comments, and drops comments and

@@ -127,7 +127,7 @@ func (p *parser) normalize(edit *columnEdit, sizes int) {
 	_, integer := integerTypes[c.Type]
 	_, plain := plainTypes[c.Type]
 	switch {
-	case integer && (c.Type != "tinyint" || c.Size != 1), c.Type == "year", c.Type == "float", c.Type == "double":
+	case integer && (c.Type != "tinyint" || c.Size != 1), c.Type == "year", c.isFloat() && sizes < 2:
 		c.Size, c.Scale = 0, 0
 	case c.Type == "decimal":
 		c.Size = cmp.Or(c.Size, 10)

@@ -18,6 +18,9 @@ var usualTypes = map[table.TypeID]string{
 	table.Array: "json", table.Map: "json", table.Row: "json",
 }
 
+// rowCharacters leaves room for other columns in the 65,535 bytes of a row.
+const rowCharacters = 12_000
+
 // declarer spells columns for one server.
 type declarer struct {
 	*Conn
@@ -26,7 +29,6 @@ type declarer struct {
 }
 
 func (c *Conn) newDeclarer(ctx context.Context) (*declarer, error) {
-	const rowCharacters = 12_000 // of the 65,535 bytes of a row
 	if c.collations == nil {
 		rows, err := c.Texts(ctx, "SELECT COLLATION_NAME FROM information_schema.COLLATIONS UNION SELECT CHARACTER_SET_NAME FROM information_schema.CHARACTER_SETS")
 		if err != nil {
@@ -48,7 +50,7 @@ func (d *declarer) native(c table.Column, keyed bool) (Column, bool) {
 	}
 	column := statement.Layout.Columns[0]
 	onlyMariaDB := slices.Contains([]string{"uuid", "inet4", "inet6"}, column.Type)
-	return column, column.tableType(c.Type.ID == table.Boolean).Equal(c.Type) && (d.MariaDB || !onlyMariaDB) && column.Type != "vector" && (!keyed || !column.isLong())
+	return column, column.tableType(c.Type.ID == table.Boolean).Equal(c.Type) && (d.MariaDB || !onlyMariaDB) && column.Type != "vector" && (!keyed || !isLong(column.Type))
 }
 
 func (d *declarer) columnType(c table.Column, keyed bool) string {
@@ -93,10 +95,16 @@ func (d *declarer) columnType(c table.Column, keyed bool) string {
 	return long
 }
 
+// isLong reports whether a declared type takes neither an index nor a literal default.
+func isLong(declared string) bool {
+	kind, _, _ := strings.Cut(declared, " ")
+	return slices.Contains(textSizes, kind) || slices.Contains(blobSizes, kind) || kind == "json"
+}
+
 func (d *declarer) column(c table.Column, keyed bool) string {
 	declared := d.columnType(c, keyed)
-	if kind, _, _ := strings.Cut(declared, " "); strings.HasSuffix(kind, "text") || strings.HasSuffix(kind, "blob") || kind == "json" {
-		c.Default = nil // these take no literal
+	if isLong(declared) {
+		c.Default = nil
 	}
 	return d.syntax.Define(c, declared) + " COMMENT " + d.syntax.String(c.Comment)
 }
@@ -114,6 +122,14 @@ func (c *Conn) Create(ctx context.Context, t *table.Definition, indexes bool) er
 	if err != nil {
 		return err
 	}
+	// An index that only speeds up queries is not worth narrowing its column for.
+	t = new(*t)
+	t.Constraints = slices.DeleteFunc(slices.Clone(t.Constraints), func(k table.Key) bool {
+		return k.Type != table.UniqueKey && slices.ContainsFunc(t.Columns, func(column table.Column) bool {
+			return slices.Contains(k.Names(), column.Name) && isLong(d.columnType(column, false))
+		})
+	})
+	d.room = rowCharacters
 	var keys []string
 	for _, k := range database.Indexes(t, indexes) {
 		keys = append(keys, d.index(k))

@@ -170,7 +170,7 @@ func (l *Layout) addIndex(index Index) error {
 		if at < 0 {
 			return fmt.Errorf("there is no column %s to index", part.Name)
 		}
-		index.Columns[i].Name, index.Odd = l.Columns[at].Name, index.Odd || l.Columns[at].isLong()
+		index.Columns[i].Name, index.Odd = l.Columns[at].Name, index.Odd || isLong(l.Columns[at].Type)
 		l.Columns[at].NotNull = l.Columns[at].NotNull || index.Name == Primary
 	}
 	if index.Name == "" {
@@ -190,11 +190,6 @@ var (
 	textSizes = []string{"tinytext", "text", "mediumtext", "longtext"}
 	blobSizes = []string{"tinyblob", "blob", "mediumblob", "longblob"}
 )
-
-// isLong reports whether an index can take only the start or a hash of the column.
-func (c *Column) isLong() bool {
-	return slices.Contains(textSizes, c.Type) || slices.Contains(blobSizes, c.Type)
-}
 
 func (c *Column) convert(to Encoding) {
 	if i := slices.Index(textSizes, c.Type); i >= 0 && CharWidth(to.Charset) > CharWidth(c.Charset) && c.Charset != "" {

@@ -142,6 +142,8 @@ var textTypes = map[string]string{
 // IsText reports whether the column has a character set.
 func (c *Column) IsText() bool { return textTypes[c.Type] != "" }
 
+func (c *Column) isFloat() bool { return c.Type == "float" || c.Type == "double" }
+
 // HidesLabels reports whether a label may have characters that the server shows as a question mark.
 func (c *Column) HidesLabels() bool {
 	return CharWidth(c.Charset) == 4 && slices.ContainsFunc(c.Labels, func(label string) bool { return strings.Contains(label, "?") })
@@ -222,7 +224,7 @@ func (c *Column) spell() string {
 		text += "(" + strings.Join(labels, ",") + ")"
 	case c.Type == "decimal":
 		text += fmt.Sprintf("(%d,%d)", c.Size, c.Scale)
-	case c.Size > 0, strings.HasSuffix(c.Type, "char"), strings.HasSuffix(c.Type, "binary"):
+	case c.Size > 0 && !c.isFloat(), strings.HasSuffix(c.Type, "char"), strings.HasSuffix(c.Type, "binary"):
 		text += "(" + strconv.Itoa(c.Size) + ")"
 	}
 	if c.Unsigned {
@@ -290,8 +292,12 @@ func (c *Conn) Describe(ctx context.Context, name table.Name) (*database.Table, 
 	t.NoRollback, t.OddUnique = layout.NoRollback(), slices.ContainsFunc(layout.Indexes, func(index Index) bool { return index.Odd && index.Unique })
 	for _, column := range layout.Columns {
 		exact := strings.HasSuffix(column.Collation, "nopad_bin") || strings.HasSuffix(column.Collation, "0900_bin")
-		t.Traits = append(t.Traits, database.Traits{Digits: column.Size, Generated: column.Generated, Required: column.NotNull && !column.Computed || column.NotNull && column.Type == "timestamp",
-			Folds: column.IsText() && !exact})
+		traits := database.Traits{Digits: column.Size, Generated: column.Generated, Folds: column.IsText() && !exact}
+		traits.Required = column.NotNull && (!column.Computed || column.Type == "timestamp")
+		if column.isFloat() && column.Size > 0 {
+			traits.Digits, traits.Rounds = column.Scale, true
+		}
+		t.Traits = append(t.Traits, traits)
 	}
 	return t, nil
 }
@@ -308,11 +314,20 @@ func (c *Conn) Tables(ctx context.Context) ([]table.Name, error) {
 	rows, err := c.Texts(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED') ORDER BY 1, 2")
 	var names []table.Name
 	for _, row := range rows {
-		if !IsSystem(row[0]) {
-			names = append(names, table.Name{Database: row[0], Table: row[1]})
+		name := table.Name{Database: row[0], Table: row[1]}
+		if c.FoldsNames {
+			name = FoldName(name)
+		}
+		if !IsSystem(name.Database) {
+			names = append(names, name)
 		}
 	}
 	return names, err
+}
+
+// FoldName returns a name as a server compares it whose names have no letter case.
+func FoldName(name table.Name) table.Name {
+	return table.Name{Database: strings.ToLower(name.Database), Table: strings.ToLower(name.Table)}
 }
 
 // IsSystem reports whether a database is one of the server's own.

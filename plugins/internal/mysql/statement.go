@@ -20,6 +20,8 @@ const (
 	Rename
 	Drop
 	DropDatabase
+	// SetDatabase creates or alters a database.
+	SetDatabase
 	Truncate
 	// Write is a statement that may change rows.
 	Write
@@ -71,6 +73,7 @@ func Parse(sql string, context Context) *Statement {
 	case p.eat("CREATE"):
 		p.create()
 	case p.eat("ALTER"):
+		p.database()
 		p.eat("ONLINE")
 		if ignores := p.eat("IGNORE"); p.eat("TABLE") {
 			p.Empties, p.Careful = ignores, p.Strict && !ignores
@@ -109,7 +112,7 @@ func (p *parser) tableName() table.Name {
 		name = table.Name{Database: name.Table, Table: p.name()}
 	}
 	if p.Fold {
-		return table.Name{Database: strings.ToLower(name.Database), Table: strings.ToLower(name.Table)}
+		return FoldName(name)
 	}
 	return name
 }
@@ -150,8 +153,26 @@ func (p *parser) drop() {
 	}
 }
 
+// database reads the rest of a CREATE or ALTER DATABASE, if the statement is one.
+func (p *parser) database() {
+	if !p.eatAny("DATABASE", "SCHEMA") {
+		return
+	}
+	p.Verb, p.Tentative, p.Tables = SetDatabase, p.eat("IF NOT EXISTS"), []table.Name{{Database: p.Database}}
+	if !p.at("DEFAULT", "CHARACTER", "CHARSET", "COLLATE") {
+		p.Tables[0].Database = p.tableName().Table
+	}
+	for p.kind != endToken {
+		p.option()
+	}
+}
+
+// Encoding returns the default that a SetDatabase names, if any.
+func (s *Statement) Encoding() Encoding { return s.edits.encoding }
+
 func (p *parser) create() {
 	p.eat("OR REPLACE")
+	p.database()
 	index := Index{Unique: p.eat("UNIQUE"), Odd: p.eatAny("FULLTEXT", "SPATIAL", "VECTOR")}
 	if p.eat("INDEX") {
 		p.eat("IF NOT EXISTS")

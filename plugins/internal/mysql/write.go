@@ -55,28 +55,34 @@ func literal(f database.Field) scalar.Printer {
 	return database.Between("'", text, "'")
 }
 
-func (c *Conn) upsert(t *database.Table, key, columns []string, guarded bool) string {
-	const firstWithAlias = 80019
-	clause, incoming := " ON DUPLICATE KEY UPDATE ", "VALUES(%s)"
-	if !c.MariaDB && c.Version >= firstWithAlias {
-		clause, incoming = " AS nexus_new"+clause, "nexus_new.%s"
-	}
-	return clause + c.assignments(c.syntax.Quote(t.Name.Table), key, columns, incoming, guarded)
-}
+func bytesOf(text string) string { return "CAST(CONVERT(" + text + " USING utf8mb4) AS BINARY)" }
 
-func (c *Conn) assignments(path string, key, columns []string, incoming string, guarded bool) string {
-	var sets, same []string
-	for _, name := range key {
-		same = append(same, path+"."+c.syntax.Quote(name)+"<=>"+fmt.Sprintf(incoming, c.syntax.Quote(name)))
+func (c *Conn) upsert(u database.Upsert) string {
+	const firstWithAlias = 80019
+	quote := c.syntax.Quote
+	clause, incoming := " ON DUPLICATE KEY UPDATE ", func(name string) string { return "VALUES(" + quote(name) + ")" }
+	if !c.MariaDB && c.Version >= firstWithAlias {
+		clause, incoming = " AS nexus_new"+clause, func(name string) string { return "nexus_new." + quote(name) }
 	}
-	for i, name := range slices.Concat(key[:1], slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return name == key[0] })) {
-		value := fmt.Sprintf(incoming, c.syntax.Quote(name))
-		if i == 0 && guarded { // overflows, and so fails, where the row that was met has another key
-			value = fmt.Sprintf("IF(~0+(NOT(%s)),%s,NULL)", strings.Join(same, " AND "), value)
+	var same []string
+	for _, name := range u.Key {
+		present, given := quote(u.Table.Name.Table)+"."+quote(name), incoming(name)
+		if u.ExactKeys && u.Table.Traits[u.Table.Find(name)].Folds {
+			present, given = bytesOf(present), bytesOf(given)
 		}
-		sets = append(sets, c.syntax.Quote(name)+"="+value)
+		same = append(same, present+"<=>"+given)
 	}
-	return strings.Join(sets, ",")
+	first := incoming(u.Key[0])
+	if u.Guarded { // overflows, and so fails, where the row that was met has another key
+		first = fmt.Sprintf("IF(~0+(NOT(%s)),%s,NULL)", strings.Join(same, " AND "), first)
+	}
+	clause += quote(u.Key[0]) + "=" + first
+	for _, name := range u.Columns {
+		if name != u.Key[0] {
+			clause += "," + quote(name) + "=" + incoming(name)
+		}
+	}
+	return clause
 }
 
 // sortable spells a key's value so that it compares as ORDER BY sorts, which for an ENUM is by position.
@@ -91,7 +97,7 @@ func (c *Conn) sortable(column table.Column, value string) (string, bool) {
 	case kind == "timestamp":
 		return value, c.utc
 	default: // text and blobs are sorted by their first bytes only
-		return value, kind != "set" && !strings.HasSuffix(kind, "text") && !strings.HasSuffix(kind, "blob")
+		return value, kind != "set" && !isLong(kind)
 	}
 }
 
@@ -101,7 +107,7 @@ func (c *Conn) exactly(column table.Column) (before, after string) {
 	case column.Native.Type == "json":
 		return name + "<=>CAST(", " AS JSON)"
 	case column.Type.ID == table.String:
-		return "CAST(CONVERT(" + name + " USING utf8mb4) AS BINARY)<=>CAST(", " AS BINARY)"
+		return bytesOf(name) + "<=>CAST(", " AS BINARY)"
 	case column.Type.ID == table.Bytes && strings.HasPrefix(column.Native.Type, "bit"):
 		return name + "<=>CAST(CONV(HEX(", "),16,10) AS UNSIGNED)"
 	}
@@ -146,7 +152,11 @@ func (c *Conn) Load(ctx context.Context, to *database.Table, fields []database.F
 	}
 	lines := &database.Lines{Fields: fields, Batches: batches}
 	var names, sets []string
+	charset := "binary" // which the server reads fastest, and stores as it is
 	for i, f := range fields {
+		if f.To.Type.ID == table.String && f.To.Native.Charset != "utf8mb4" {
+			charset = "utf8mb4"
+		}
 		name, printer, reading := c.syntax.Quote(f.To.Name), plain(f), ""
 		switch native := f.To.Native.Type; {
 		case f.Type.ID == table.Bytes:
@@ -161,7 +171,7 @@ func (c *Conn) Load(ctx context.Context, to *database.Table, fields []database.F
 		}
 		names, lines.Printers = append(names, name), append(lines.Printers, printer)
 	}
-	sql := "LOAD DATA LOCAL INFILE 'rows' INTO TABLE " + c.syntax.Path(to.Name) + " CHARACTER SET utf8mb4 (" + strings.Join(names, ",") + ")"
+	sql := "LOAD DATA LOCAL INFILE 'rows' INTO TABLE " + c.syntax.Path(to.Name) + " CHARACTER SET " + charset + " (" + strings.Join(names, ",") + ")"
 	if len(sets) > 0 {
 		sql += " SET " + strings.Join(sets, ",")
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -49,10 +50,8 @@ func Dial(ctx context.Context, e *database.Endpoint) (*Conn, error) {
 		}
 		return e.Timed(conn), nil
 	}
-	config.RuntimeParams = map[string]string{"application_name": e.Name, "client_encoding": "UTF8", "DateStyle": "ISO", "options": e.Session}
-	if e.Schema != "" {
-		config.RuntimeParams["search_path"] = e.Schema
-	}
+	config.RuntimeParams = map[string]string{"application_name": e.Name, "client_encoding": "UTF8", "DateStyle": "ISO", "options": e.Session, "search_path": e.Schema}
+	maps.DeleteFunc(config.RuntimeParams, func(_, value string) bool { return value == "" })
 	c := &Conn{endpoint: e}
 	if c.pg, err = pgconn.ConnectConfig(ctx, config); err != nil {
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || strings.Contains(err.Error(), "x509: ") {

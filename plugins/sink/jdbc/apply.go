@@ -1,6 +1,7 @@
 package jdbc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,15 +29,16 @@ func transact(ctx context.Context, conn database.Conn, work func() error) error 
 }
 
 // undoable takes back what a try did before it was refused.
-func undoable(ctx context.Context, conn database.Conn, try func() error) error {
-	if err := conn.Exec(ctx, "SAVEPOINT nexus"); err != nil {
+func undoable(ctx context.Context, conn database.Conn, name string, try func() error) error {
+	if err := conn.Exec(ctx, "SAVEPOINT "+name); err != nil {
 		return err
 	}
 	err := try()
 	if isRefusal(err) || errors.Is(err, database.ErrNotLoaded) {
-		if err := conn.Exec(ctx, "ROLLBACK TO SAVEPOINT nexus"); err != nil {
-			return err
-		}
+		return cmp.Or(conn.Exec(ctx, "ROLLBACK TO SAVEPOINT "+name), err)
+	}
+	if err == nil && conn.Syntax().System == database.PostgreSQL { // where savepoints pile up, each with a lock
+		return conn.Exec(ctx, "RELEASE SAVEPOINT "+name)
 	}
 	return err
 }
@@ -67,17 +69,19 @@ func bisect(b table.Batch, from, to int, try func(table.Batch) error, refused fu
 // write applies batches inside a transaction. refused gets each row that the target does not take.
 func (p *plan) write(ctx context.Context, conn database.Conn, batches []table.Batch, refused func(refusal) error) error {
 	p.once.Do(func() { p.prepare(conn.Syntax()) })
-	if loaded, err := p.load(ctx, conn, batches); loaded || err != nil {
-		return err
+	if !hasChanges(batches) {
+		if loaded, err := p.load(ctx, conn, batches); loaded || err != nil {
+			return err
+		}
 	}
-	err := undoable(ctx, conn, func() error { return p.apply(ctx, conn, batches) })
+	err := undoable(ctx, conn, "applying", func() error { return p.apply(ctx, conn, batches) })
 	if !isRefusal(err) || p.actual != nil && p.actual.NoRollback && !p.upserts {
 		return err
 	}
 	// Smaller parts also follow the source's own order, in which no unique index was ever broken.
 	for _, b := range batches {
 		err := bisect(b, 0, b.Len(), func(part table.Batch) error {
-			return undoable(ctx, conn, func() error { return p.apply(ctx, conn, []table.Batch{part}) })
+			return undoable(ctx, conn, "applying", func() error { return p.apply(ctx, conn, []table.Batch{part}) })
 		}, refused)
 		if err != nil {
 			return err
@@ -91,9 +95,7 @@ func (p *plan) load(ctx context.Context, conn database.Conn, batches []table.Bat
 	const leastRows, pause = 64, 16
 	rows := 0
 	for _, b := range batches {
-		if rows += b.Len(); slices.ContainsFunc(b.Kinds, func(kind table.Kind) bool { return kind != table.Insert }) {
-			return false, nil
-		}
+		rows += b.Len()
 	}
 	if p.custom != nil || p.upserts && !p.matched || rows < leastRows {
 		return false, nil
@@ -103,7 +105,7 @@ func (p *plan) load(ctx context.Context, conn database.Conn, batches []table.Bat
 		return false, nil
 	}
 	fitted := make([]table.Batch, len(batches))
-	err := undoable(ctx, conn, func() (err error) {
+	err := undoable(ctx, conn, "loading", func() (err error) {
 		for i, b := range batches {
 			if fitted[i], err = p.fitted(b, p.insert.Fields); err != nil {
 				return err
@@ -136,30 +138,55 @@ func (p *plan) run(ctx context.Context, conn database.Conn, s *database.Statemen
 
 var errNoDelete = &database.ServerError{Failure: database.BadValue, Message: "the query cannot delete a row; replace it with table, and Nexus writes the statements"}
 
+func hasChanges(batches []table.Batch) bool {
+	return slices.ContainsFunc(batches, func(b table.Batch) bool {
+		return slices.ContainsFunc(b.Kinds, func(kind table.Kind) bool { return kind != table.Insert })
+	})
+}
+
 // apply deletes before it inserts, so that a value can pass from one row to another.
 func (p *plan) apply(ctx context.Context, conn database.Conn, batches []table.Batch) error {
-	var removed, added []table.Batch
-	insert := p.insert
-	switch changes := slices.ContainsFunc(batches, func(b table.Batch) bool { return b.Kinds != nil }); {
+	var deleted, added []table.Batch
+	switch {
 	case p.upserts && p.matched:
-		removed, added = foldByKey(batches, p.key())
-		insert = p.upsert
+		return p.applyByKey(ctx, conn, foldByKey(batches, p.key()))
 	case p.upserts:
-		removed, added = foldByKey(batches, p.key())
-		removed = append(removed, added...)
-	case !changes:
+		f := foldByKey(batches, p.key())
+		deleted, added = f.take(removed, updated, inserted), f.take(updated, inserted)
+	case !hasChanges(batches):
 		added = batches
 	case p.custom == nil:
-		removed, added = foldByRow(batches)
+		f := foldByRow(batches)
+		deleted, added = f.take(removed), f.take(inserted)
 	case slices.ContainsFunc(batches, func(b table.Batch) bool { return slices.Contains(b.Kinds, table.Delete) }):
 		return errNoDelete
 	default:
-		added = pick(batches, func(at table.Place) bool { return batches[at.Batch].Kind(int(at.Row)) != table.UpdateBefore })
+		added = afterImages(batches)
 	}
-	if err := p.run(ctx, conn, p.delete, removed...); err != nil {
+	if err := p.run(ctx, conn, p.delete, deleted...); err != nil {
 		return err
 	}
-	return p.run(ctx, conn, insert, added...)
+	return p.run(ctx, conn, p.insert, added...)
+}
+
+func (p *plan) applyByKey(ctx context.Context, conn database.Conn, f *folded) error {
+	if err := p.run(ctx, conn, p.delete, f.take(removed)...); err != nil {
+		return err
+	}
+	key, rest := p.key(), []fate{updated, inserted}
+	if p.guarded || len(key) > 1 || !p.source.Columns[key[0]].Type.Integer() { // the order may matter
+		return p.run(ctx, conn, p.upsert, f.take(rest...)...)
+	}
+	if hasChanges(f.batches) {
+		loaded, err := p.load(ctx, conn, f.take(inserted))
+		if err != nil {
+			return err
+		}
+		if loaded {
+			rest = rest[:1]
+		}
+	}
+	return p.run(ctx, conn, p.upsert, f.takeSorted(key[0], rest...)...)
 }
 
 // badRow names a refused row by its table and key.

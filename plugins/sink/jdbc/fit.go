@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/big"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -81,6 +82,20 @@ func (s *sink) newFit(from, to table.Column, traits database.Traits, inKey bool)
 		f.check(func(v *table.Vector, row int) error {
 			if value := v.Float(row); math.IsNaN(value) || math.IsInf(value, 0) {
 				return fmt.Errorf("MySQL has no %v", value)
+			}
+			if !traits.Rounds {
+				return nil
+			}
+			text := strconv.FormatFloat(v.Float(row), 'f', -1, map[table.TypeID]int{table.Float: 32, table.Double: 64}[id])
+			if _, decimals, _ := strings.Cut(text, "."); len(decimals) > traits.Digits {
+				return fmt.Errorf("%s would be rounded to %d decimals", text, traits.Digits)
+			}
+			return nil
+		})
+	case to.Native.Type == "year" && f.result.Integer():
+		f.check(func(v *table.Vector, row int) error {
+			if year := v.Int(row); year > 0 && year < 100 {
+				return fmt.Errorf("MySQL would add a century to the year %d", year)
 			}
 			return nil
 		})

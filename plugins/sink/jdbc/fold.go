@@ -1,28 +1,16 @@
 package jdbc
 
 import (
+	"cmp"
+	"slices"
+
 	"nexus/table"
 )
 
-// pick returns the chosen rows of some batches, as one batch or none.
-func pick(batches []table.Batch, choose func(table.Place) bool) []table.Batch {
-	var places []table.Place
-	rows := 0
-	for i, b := range batches {
-		for row := range b.Len() {
-			if at := (table.Place{Batch: int32(i), Row: int32(row)}); choose(at) {
-				places = append(places, at)
-			}
-		}
-		rows += b.Len()
-	}
-	switch len(places) {
-	case 0:
+// take returns some rows of some batches, as one batch or none.
+func take(batches []table.Batch, places []table.Place) []table.Batch {
+	if len(places) == 0 {
 		return nil
-	case rows:
-		if len(batches) == 1 {
-			return batches
-		}
 	}
 	return []table.Batch{table.NewPile(batches).Take(places)}
 }
@@ -39,65 +27,111 @@ func eachKey(batches []table.Batch, columns []int, visit func(at table.Place, ki
 	}
 }
 
-// marks is a flag for each row of some batches.
-type marks [][]bool
+// fate is what becomes of a row when changes are folded.
+type fate uint8
 
-func newMarks(batches []table.Batch) (m marks, rows int) {
+const (
+	superseded fate = iota
+	removed
+	updated
+	// inserted is a row whose key, going by these changes, the target does not have.
+	inserted
+)
+
+// folded is the fate of each row of some batches.
+type folded struct {
+	batches []table.Batch
+	fates   [][]fate
+	rows    int
+}
+
+func newFolded(batches []table.Batch) *folded {
+	f := &folded{batches: batches}
 	for _, b := range batches {
-		m, rows = append(m, make([]bool, b.Len())), rows+b.Len()
+		f.fates, f.rows = append(f.fates, make([]fate, b.Len())), f.rows+b.Len()
 	}
-	return m, rows
+	return f
 }
 
-func (m marks) set(at table.Place, value bool) { m[at.Batch][at.Row] = value }
+func (f *folded) of(at table.Place) *fate { return &f.fates[at.Batch][at.Row] }
 
-// split returns the marked rows that take away, and those that add.
-func (m marks) split(batches []table.Batch) (removed, added []table.Batch) {
-	of := func(adds bool) []table.Batch {
-		return pick(batches, func(at table.Place) bool {
-			return m[at.Batch][at.Row] && adding(batches[at.Batch].Kind(int(at.Row))) == adds
-		})
+// places lists the rows that have one of some fates, in order.
+func (f *folded) places(wanted ...fate) (places []table.Place) {
+	for i, fates := range f.fates {
+		for row, fate := range fates {
+			if slices.Contains(wanted, fate) {
+				places = append(places, table.Place{Batch: int32(i), Row: int32(row)})
+			}
+		}
 	}
-	return of(false), of(true)
+	return places
 }
 
-func adding(kind table.Kind) bool { return kind == table.Insert || kind == table.UpdateAfter }
+func (f *folded) take(wanted ...fate) []table.Batch { return take(f.batches, f.places(wanted...)) }
+
+// takeSorted orders the rows by an integer column, in which order an index takes them fastest.
+func (f *folded) takeSorted(column int, wanted ...fate) []table.Batch {
+	places, numbers := f.places(wanted...), make([]*table.Vector, len(f.batches))
+	for i, b := range f.batches {
+		numbers[i] = b.Vector(column)
+	}
+	slices.SortFunc(places, func(a, b table.Place) int {
+		return cmp.Compare(numbers[a.Batch].Int(int(a.Row)), numbers[b.Batch].Int(int(b.Row)))
+	})
+	return take(f.batches, places)
+}
 
 // foldByKey keeps the last change of each key.
-func foldByKey(batches []table.Batch, key []int) (removed, added []table.Batch) {
-	kept, rows := newMarks(batches)
-	last := make(map[string]table.Place, rows)
+func foldByKey(batches []table.Batch, key []int) *folded {
+	f := newFolded(batches)
+	last := make(map[string]table.Place, f.rows)
 	eachKey(batches, key, func(at table.Place, kind table.Kind, key []byte) {
 		if kind == table.UpdateBefore {
 			return
 		}
-		if earlier, ok := last[string(key)]; ok {
-			kept.set(earlier, false)
+		earlier, changed := last[string(key)]
+		switch last[string(key)] = at; {
+		case kind == table.Delete:
+			*f.of(at) = removed
+		case !changed && kind == table.Insert, changed && *f.of(earlier) == inserted:
+			*f.of(at) = inserted
+		default:
+			*f.of(at) = updated
 		}
-		last[string(key)] = at
-		kept.set(at, true)
+		if changed {
+			*f.of(earlier) = superseded
+		}
 	})
-	return kept.split(batches)
+	return f
 }
 
 // foldByRow cancels the removal of a row against an earlier addition of an equal one.
-func foldByRow(batches []table.Batch) (removed, added []table.Batch) {
-	kept, _ := newMarks(batches)
-	all := make([]int, len(batches[0].Table.Columns))
+func foldByRow(batches []table.Batch) *folded {
+	f, all := newFolded(batches), make([]int, len(batches[0].Table.Columns))
 	for i := range all {
 		all[i] = i
 	}
 	additions := map[string][]table.Place{}
 	eachKey(batches, all, func(at table.Place, kind table.Kind, row []byte) {
 		switch earlier := additions[string(row)]; {
-		case adding(kind):
-			additions[string(row)] = append(earlier, at)
+		case kind == table.Insert, kind == table.UpdateAfter:
+			additions[string(row)], *f.of(at) = append(earlier, at), inserted
 		case len(earlier) > 0:
-			kept.set(earlier[len(earlier)-1], false)
-			additions[string(row)] = earlier[:len(earlier)-1]
-			return
+			additions[string(row)], *f.of(earlier[len(earlier)-1]) = earlier[:len(earlier)-1], superseded
+		default:
+			*f.of(at) = removed
 		}
-		kept.set(at, true)
 	})
-	return kept.split(batches)
+	return f
+}
+
+// afterImages leaves out the first half of each update.
+func afterImages(batches []table.Batch) []table.Batch {
+	f := newFolded(batches)
+	eachKey(batches, nil, func(at table.Place, kind table.Kind, _ []byte) {
+		if kind != table.UpdateBefore {
+			*f.of(at) = inserted
+		}
+	})
+	return f.take(inserted)
 }

@@ -22,6 +22,7 @@ import (
 const (
 	// quietEnd is how long no rows must come for a replay to count as over, and longestReplay how long it may take.
 	quietEnd, longestReplay = 2 * time.Second, time.Minute
+	mostHeld                = 10_000
 )
 
 type heldKey struct {
@@ -46,6 +47,12 @@ type heldStore struct {
 	rows            map[heldKey]heldRow
 	lastWrite       time.Time
 	changed, loaded bool
+}
+
+func (h *heldStore) count() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.rows)
 }
 
 // update follows a write: each of its rows replaces a held one of the same key.
@@ -156,7 +163,7 @@ func (s *sink) release(ctx context.Context, owner sdk.Owner, final bool) error {
 	var file heldFile
 	for id, row := range h.rows {
 		if final || time.Since(h.lastWrite) > quietEnd || time.Since(row.since) > longestReplay {
-			row.cause = fmt.Errorf("%w, in a row that the source does not have", row.cause)
+			row.cause = fmt.Errorf("%w, and nothing from the source changes that other row", row.cause)
 			if err := s.env.InCommit.Reject(s.badRow(&plan{binding: row.binding}, row.refusal)); err != nil {
 				return err
 			}
@@ -203,7 +210,7 @@ func (s *sink) retryHeld(ctx context.Context) error {
 // retryRows tries each row, and then replaces the rest at once, which frees those that block each other.
 func (s *sink) retryRows(ctx context.Context, conn database.Conn, ids []heldKey) (done []heldKey, _ error) {
 	try := func(ids []heldKey, deleteFirst bool) error {
-		return undoable(ctx, conn, func() error {
+		return undoable(ctx, conn, "retrying", func() error {
 			for _, deleting := range []bool{true, false} {
 				for i := 0; i < len(ids) && (deleteFirst || !deleting); i++ {
 					row := s.held.rows[ids[i]]

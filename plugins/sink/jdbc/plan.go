@@ -23,6 +23,8 @@ type plan struct {
 	fields []database.Field
 	// matched says that a unique index has just the key, and guarded that there are others.
 	matched, guarded bool
+	// exactKeys says that the target takes keys for the same which the source tells apart.
+	exactKeys bool
 	// loadPause counts the writes that skip the bulk path because it has just met rows that were there.
 	loadPause atomic.Int32
 
@@ -89,6 +91,7 @@ func (s *sink) newPlan(b *binding, actual *database.Table) (*plan, error) {
 		inKey := b.upserts && slices.Contains(key, i)
 		if inKey {
 			keyNames = append(keyNames, to.Name)
+			p.exactKeys = p.exactKeys || traits.Folds && tellsCaseApart(b.source, i)
 		}
 		f := s.newFit(b.source.Columns[i], to, traits, inKey)
 		f.column, f.generated = i, traits.Generated
@@ -97,8 +100,19 @@ func (s *sink) newPlan(b *binding, actual *database.Table) (*plan, error) {
 	}
 	if b.upserts {
 		p.matched, p.guarded = uniqueness(actual, keyNames)
+		if p.guarded = p.guarded || p.exactKeys; !p.matched {
+			s.env.Warn(s.At("primary_keys").Warnf("%s has no unique index on %s, so each row is deleted and inserted, which is slow; add one",
+				actual.Name, strings.Join(keyNames, ", ")))
+		}
 	}
 	return p, nil
+}
+
+// tellsCaseApart reports whether a column of a database's key may hold both "a" and "A".
+func tellsCaseApart(t *table.Table, column int) bool {
+	native := t.Columns[column].Native
+	exact := native.System != database.MySQL || strings.HasSuffix(native.Collation, "_bin") || strings.HasSuffix(native.Collation, "_cs")
+	return native.System != "" && exact && slices.Contains(t.PrimaryKey.Names(), t.Columns[column].Name)
 }
 
 func (p *plan) fieldsWhere(keep func(fit) bool) (fields []database.Field, names []string) {
@@ -138,7 +152,7 @@ func (p *plan) prepare(syntax *database.Syntax) {
 	}
 	_, updated := p.fieldsWhere(func(f fit) bool { return !f.generated && (!f.inKey || f.result.ID == table.String) })
 	p.upsert = new(*p.insert)
-	p.upsert.Tail = syntax.Upsert(p.actual, keyNames, updated, p.guarded)
+	p.upsert.Tail = syntax.Upsert(database.Upsert{Table: p.actual, Key: keyNames, Columns: updated, Guarded: p.guarded, ExactKeys: p.exactKeys})
 }
 
 // deleteOne deletes one row that has all the values.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"nexus/plugins/internal/database"
@@ -44,7 +45,9 @@ func open(o Options, env sdk.Env) (sdk.Sink, error) {
 	}, errors.Join(poolErr, err)
 }
 
-func (s *sink) Target() string { return s.pool.String() }
+func (s *sink) Target() string {
+	return strings.Join(strings.Fields(strings.Join([]string{s.pool.String(), s.Database, s.Table}, " ")), " ")
+}
 
 func (s *sink) Close() error { return s.pool.Close() }
 

@@ -105,7 +105,7 @@ func (w *writer) send(ctx context.Context, group parcels) error {
 		skipped, conflicts = nil, map[*parcel][]refusal{}
 		return transact(ctx, conn, func() error {
 			return w.writeAll(ctx, conn, group, &skipped, func(p *parcel, r refusal) bool {
-				waits := p.guarded && database.Failed(r.cause, database.Duplicate)
+				waits := p.guarded && database.Failed(r.cause, database.Duplicate) && w.held.count()+len(conflicts[p]) < mostHeld
 				if waits {
 					conflicts[p] = append(conflicts[p], r)
 				}

@@ -113,7 +113,7 @@ func TestSaveModes(t *testing.T) {
 func TestADeleteNeverBecomesAPlainRow(t *testing.T) {
 	changes := people("t", "a", "a")
 	changes.Kinds = []table.Kind{table.Insert, table.Delete}
-	newJob(t.TempDir(), "", changes).Run(t.Context()).Fails(t, "DELETE", "files hold only inserts")
+	newJob(t.TempDir(), "", changes).Run(t.Context()).Fails(t, "DELETE", "this format holds only inserts")
 }
 
 func TestLostStagingIsNoticed(t *testing.T) {

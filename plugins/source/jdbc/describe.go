@@ -147,7 +147,7 @@ func (s *source) describeQuery(ctx context.Context, conn database.Conn, in *inpu
 		from = s.pool.Resolve("", parts[1])
 	}
 	if in.Path == "" {
-		if named, err = conn.Describe(ctx, from); err != nil {
+		if named, err = conn.Describe(ctx, from); err != nil && !database.Failed(err, database.Rejected) { // the query needs no catalog
 			return err
 		}
 	}

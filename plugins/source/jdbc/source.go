@@ -70,7 +70,7 @@ func open(o Options, env sdk.Env) (sdk.Source[work], error) {
 
 // Target has all that decides which rows a saved split stands for.
 func (s *source) Target() string {
-	return strings.Join(strings.Fields(s.pool.String()+" "+s.Query+" "+s.Where), " ")
+	return strings.Join(strings.Fields(strings.Join([]string{s.pool.String(), s.Path, s.Query, s.Where}, " ")), " ")
 }
 
 func (s *source) Close() error { return s.pool.Close() }

@@ -29,12 +29,15 @@ func (s *source) check(ctx context.Context, saved []*table.Table) error {
 	}
 	at := strings.LastIndexByte(row[0], '@')
 	c := checker{source: s, account: s.server.Syntax().String(row[0][:max(at, 0)]) + "@" + s.server.Syntax().String(row[0][at+1:])}
+	if c.captured, err = s.wanted(ctx); err != nil {
+		return err
+	}
 	for _, step := range []func(context.Context) error{c.settings, c.binlogGrants, c.zone} {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
-	for _, name := range s.names {
+	for _, name := range c.captured {
 		if !slices.ContainsFunc(saved, func(t *table.Table) bool { return t.Name == name }) {
 			if err := c.table(ctx, name); err != nil {
 				return err
@@ -47,6 +50,7 @@ func (s *source) check(ctx context.Context, saved []*table.Table) error {
 type checker struct {
 	*source
 	account  string
+	captured []table.Name
 	problems sdk.Problems
 }
 
@@ -95,7 +99,7 @@ func (c *checker) binlogGrants(ctx context.Context) error {
 	}
 	for _, row := range status {
 		logged, ignored := strings.Split(row[2], ","), strings.Split(row[3], ",")
-		for _, name := range c.names {
+		for _, name := range c.captured {
 			if row[2] != "" && !slices.Contains(logged, name.Database) || slices.Contains(ignored, name.Database) {
 				c.lacks("correct binlog_do_db or binlog_ignore_db in the server's configuration", "the binlog leaves out the database of %s", name)
 			}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"nexus/plugins/internal/binlog"
+	"nexus/plugins/internal/mysql"
 	"nexus/sdk"
 	"nexus/table"
 )
@@ -59,6 +60,9 @@ func newFollower(s *source, w work, out sdk.Emitter[work]) (*follower, error) {
 	f.Joins = slices.DeleteFunc(f.Joins, func(j join) bool { return !s.matches(j.Layout.Name) || j.At.Server != s.server.Identity })
 	if f.Partial == nil {
 		f.Partial = map[string]*partial{}
+	}
+	if f.Encodings == nil {
+		f.Encodings = map[string]mysql.Encoding{}
 	}
 	if s.Stop == specific {
 		f.until = &binlog.Position{File: s.StopFile, Offset: s.StopOffset}

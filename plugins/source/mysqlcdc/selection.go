@@ -52,7 +52,7 @@ func newSelection(o *Options, defaultDatabase string) (*selection, error) {
 // fold suits the written names to a server whose names have no letter case.
 func (s *selection) fold() {
 	for i, name := range s.names {
-		s.names[i] = table.Name{Database: strings.ToLower(name.Database), Table: strings.ToLower(name.Table)}
+		s.names[i] = mysql.FoldName(name)
 	}
 }
 

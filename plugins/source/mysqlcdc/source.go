@@ -34,6 +34,8 @@ type work struct {
 	Joins  []join     `json:"joins,omitempty"`
 	// Shadows are the tables of online schema changes.
 	Shadows []*mysql.Layout `json:"shadows,omitempty"`
+	// Encodings are the defaults of databases, for the tables that will be created in them.
+	Encodings map[string]mysql.Encoding `json:"encodings,omitempty"`
 	// Announce are new versions of tables that the sinks have yet to hear of.
 	Announce []*table.Table `json:"announce,omitempty"`
 }

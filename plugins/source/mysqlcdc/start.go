@@ -64,6 +64,7 @@ func (s *source) steadyLayouts(ctx context.Context, names []table.Name, during f
 
 // start finds where a job without state begins, and its tables as they were there.
 func (s *source) start(ctx context.Context) error {
+	s.first.Encodings = map[string]mysql.Encoding{}
 	var past map[table.Name]*history
 	var names []table.Name
 	var layouts []*mysql.Layout
@@ -99,7 +100,18 @@ func (s *source) start(ctx context.Context) error {
 	return nil
 }
 
+// encodingOf asks the server for a database's default, unless it is known.
+func (s *source) encodingOf(ctx context.Context, known map[string]mysql.Encoding, database string) (_ mysql.Encoding, err error) {
+	if _, ok := known[database]; !ok {
+		known[database], err = s.server.DatabaseEncoding(ctx, database)
+	}
+	return known[database], err
+}
+
 func (s *source) startTable(ctx context.Context, layout *mysql.Layout, past *history) error {
+	if _, err := s.encodingOf(ctx, s.first.Encodings, layout.Name.Database); err != nil {
+		return err
+	}
 	switch {
 	case past == nil || past.changes == 0:
 	case past.created: // the binlog will tell

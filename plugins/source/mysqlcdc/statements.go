@@ -100,7 +100,13 @@ func (d ddl) apply(ctx context.Context) error {
 		return d.alter(ctx, names[0])
 	case mysql.Rename:
 		return d.rename(ctx, names, nil)
+	case mysql.SetDatabase:
+		if e := d.Encoding(); e.Charset != "" && e.Charset != "default" && !d.Tentative {
+			d.Encodings[names[0].Database] = e
+		}
+		return nil
 	case mysql.DropDatabase:
+		delete(d.Encodings, names[0].Database)
 		all := slices.SortedFunc(maps.Keys(d.tracked), func(a, b table.Name) int { return strings.Compare(a.Table, b.Table) })
 		names = slices.DeleteFunc(all, func(name table.Name) bool { return name.Database != d.Statement.Tables[0].Database })
 	}
@@ -159,7 +165,7 @@ func (d ddl) create(ctx context.Context, name table.Name) error {
 	}
 	layout := renamed(d.layoutOf(d.Like), name)
 	if d.Layout != nil {
-		outer, err := d.server.DatabaseEncoding(ctx, name.Database)
+		outer, err := d.encodingOf(ctx, d.Encodings, name.Database)
 		if err != nil {
 			return err
 		}

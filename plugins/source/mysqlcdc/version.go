@@ -166,6 +166,6 @@ func keepsValues(old, c *mysql.Column, careful bool) bool {
 	if c.Type == "set" {
 		lostLabel = len(c.Labels) < len(old.Labels) || !slices.Equal(old.Labels, c.Labels[:len(old.Labels)])
 	}
-	padded := c.Type == "binary" || c.Type == "bit"
-	return old.Type == c.Type && !lostLabel && c.Scale >= old.Scale && (c.Size == old.Size || !padded && c.Size-c.Scale >= old.Size-old.Scale)
+	padded := slices.Contains([]string{"binary", "bit", "float", "double"}, c.Type)
+	return old.Type == c.Type && !lostLabel && c.Scale >= old.Scale && (c.Size == old.Size && c.Scale == old.Scale || !padded && c.Size-c.Scale >= old.Size-old.Scale)
 }

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"nexus/internal/testserver"
+	"nexus/internal/toolcache"
+)
+
+// flinkMain runs its arguments as statements, on a cluster of one that stays on the loopback address.
+const flinkMain = `
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.table.api.TableEnvironment;
+
+public class Statements {
+    public static void main(String[] statements) throws Exception {
+        Configuration settings = new Configuration();
+        for (String key : new String[] {"rest.bind-address", "rest.address", "jobmanager.bind-host", "jobmanager.rpc.address", "taskmanager.bind-host", "taskmanager.host"}) {
+            settings.setString(key, "127.0.0.1");
+        }
+        settings.setString("parallelism.default", "2");
+        settings.setString("pipeline.object-reuse", "true");
+        settings.setString("execution.checkpointing.interval", "2s");
+        settings.setString("table.exec.sink.upsert-materialize", "NONE");
+        TableEnvironment tables = TableEnvironment.create(settings);
+        for (String statement : statements) {
+            tables.executeSql(statement).await();
+        }
+    }
+}`
+
+func installFlink() (string, error) {
+	artifacts := []string{"org.apache.flink:flink-sql-connector-mysql-cdc:3.5.0", "org.apache.flink:flink-connector-jdbc:3.3.0-1.20", mySQLDriver}
+	for name := range strings.FieldsSeq("clients streaming-java table-api-java-bridge table-planner-loader table-runtime connector-base") {
+		artifacts = append(artifacts, "org.apache.flink:flink-"+name+":1.20.3")
+	}
+	return toolcache.Jars("flink", true, artifacts...)
+}
+
+const flinkColumns = `(id BIGINT, customer_id INT, sku STRING, status STRING, quantity INT, price DECIMAL(12,2), weight DOUBLE,
+	created_at TIMESTAMP(0), email STRING, note STRING, PRIMARY KEY (id) NOT ENFORCED)`
+
+// flink times a job, which never ends, from the backlog's first row until its last. Its CPU time includes its start.
+func (l *backlog) flink(reached func(log string, id int) bool, finish func() error, statements ...string) (cost, error) {
+	jars, err := installFlink()
+	main, logPath := filepath.Join(l.scratch, "Statements.java"), filepath.Join(l.scratch, "flink.log")
+	log, logErr := os.Create(logPath)
+	if err := errors.Join(err, logErr, os.WriteFile(main, []byte(flinkMain), 0o644)); err != nil {
+		return cost{}, err
+	}
+	defer log.Close()
+	args := []string{"-Xmx4g", "-XX:+UseParallelGC", "-Duser.timezone=UTC", "-Djava.io.tmpdir=" + l.scratch, "-cp", filepath.Join(jars, "*")}
+	for _, module := range []string{"java.lang", "java.util", "java.nio", "java.time", "java.util.concurrent.atomic"} {
+		args = append(args, "--add-opens", "java.base/"+module+"=ALL-UNNAMED")
+	}
+	source := fmt.Sprintf(`CREATE TABLE orders %s WITH ('connector' = 'mysql-cdc', 'hostname' = '127.0.0.1', 'port' = '%d', 'username' = '%s', 'password' = '%s',
+		'database-name' = 'shop', 'table-name' = 'orders', 'server-id' = '5400-5408', 'server-time-zone' = 'UTC', 'scan.startup.mode' = 'specific-offset',
+		'scan.startup.specific-offset.file' = '%s', 'scan.startup.specific-offset.pos' = '%d')`,
+		flinkColumns, l.source.port, testserver.SQLUser, testserver.SQLPassword, l.file, l.offset)
+	command := exec.Command("java", append(append(args, main, source), statements...)...)
+	command.Stdout, command.Stderr = log, log
+	if err := command.Start(); err != nil {
+		return cost{}, err
+	}
+	var times [2]time.Time
+	for i, patience := range []time.Duration{time.Minute, 20 * time.Minute} {
+		for deadline := time.Now().Add(patience); err == nil && times[i].IsZero(); time.Sleep(20 * time.Millisecond) {
+			if text, _ := os.ReadFile(logPath); reached(string(text), -1-i) {
+				times[i] = time.Now()
+			} else if time.Now().After(deadline) || strings.Contains(string(text), `Exception in thread "main"`) {
+				err = fmt.Errorf("the job did not get there:\n%s", text[max(0, len(text)-4000):])
+			}
+		}
+	}
+	if err == nil {
+		err = finish()
+	}
+	_, _ = command.Process.Kill(), command.Wait() // which then says that it was killed
+	process := command.ProcessState
+	return cost{times[1].Sub(times[0]), process.UserTime() + process.SystemTime(), peakMemory(process)}, err
+}
+
+func (l *backlog) flinkRead() (cost, error) {
+	return l.flink(func(log string, id int) bool { return strings.Contains(log, fmt.Sprintf("+I[%d,", id)) }, func() error { return nil },
+		"CREATE TABLE ends "+flinkColumns+" WITH ('connector' = 'print')", "INSERT INTO ends SELECT * FROM orders WHERE id < 0")
+}
+
+func (l *backlog) flinkApply(target endpoint) (cost, error) {
+	has := func(_ string, id int) bool {
+		return target.QueryRow(fmt.Sprint("SELECT id FROM orders WHERE id = ", id)).Scan(&id) == nil
+	}
+	otherWriter := func() error { return testserver.Eventually(l.matches(target.digest)) }
+	return l.flink(has, otherWriter, fmt.Sprintf(`CREATE TABLE target %s WITH ('connector' = 'jdbc', 'url' = '%s', 'table-name' = 'orders',
+		'username' = '%s', 'password' = '%s', 'sink.buffer-flush.max-rows' = '5000')`, flinkColumns, target.url, testserver.SQLUser, testserver.SQLPassword),
+		"INSERT INTO target SELECT * FROM orders")
+}
