@@ -19,6 +19,7 @@ require (
 	github.com/klauspost/compress v1.20.5
 	github.com/pierrec/lz4/v4 v4.1.33
 	github.com/spf13/cobra v1.10.2
+	github.com/twmb/murmur3 v1.2.2
 	github.com/zeebo/xxh3 v1.2.1
 	go.uber.org/goleak v1.3.0
 	golang.org/x/sync v0.25.0

@@ -52,7 +52,7 @@ func Execute(ctx context.Context, plugins []sdk.Plugin, args []string, stdout, s
 			"Exit codes: 0 all committed, 1 the job failed, 2 the job file or command line is wrong.",
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(runCommand(plugins), validateCommand(plugins), pluginsCommand(plugins), &cobra.Command{
+	root.AddCommand(runCommand(plugins), validateCommand(plugins), convertCommand(), pluginsCommand(plugins), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(stdout, "nexus", version()) },
 	})

@@ -10,6 +10,7 @@ import (
 	"nexus/config"
 	"nexus/engine"
 	"nexus/sdk"
+	"nexus/sqljob"
 )
 
 // jobFlags name a job file and its variables.
@@ -20,10 +21,10 @@ type jobFlags struct {
 }
 
 func (f *jobFlags) addTo(command *cobra.Command) {
-	command.Flags().StringVarP(&f.file, "config", "c", "", "the job file, in HOCON or JSON")
+	command.Flags().StringVarP(&f.file, "config", "c", "", "the job file, in HOCON, JSON or SQL")
 	command.Flags().StringArrayVarP(&f.variables, "variable", "i", nil, "a value for ${key}, as key=value; repeat it for more")
 	cobra.CheckErr(command.MarkFlagRequired("config"))
-	cobra.CheckErr(command.MarkFlagFilename("config", "conf", "config", "json"))
+	cobra.CheckErr(command.MarkFlagFilename("config", "conf", "config", "json", "sql"))
 	// Not cobra.NoArgs, which would print the stray word: it may be half of a password.
 	command.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 0 {
@@ -43,7 +44,11 @@ func (f *jobFlags) check(command *cobra.Command, plugins []sdk.Plugin, connect b
 		}
 		variables.Given[key] = value
 	}
-	file, problems := config.Load(f.file, variables)
+	load := config.Load
+	if sqljob.IsSQL(f.file) {
+		load = sqljob.Load
+	}
+	file, problems := load(f.file, variables)
 	if file == nil {
 		return nil, engine.Validation{Problems: problems.Sorted()}, nil
 	}

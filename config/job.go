@@ -28,11 +28,20 @@ const pluginNameKey = "plugin_name"
 // Load reads a job file. The job is nil if the file does not parse; else it is there to be checked
 // further, even when some problems are errors.
 func Load(path string, variables Variables) (*Job, Problems) {
+	content, problems := Read(path)
+	if problems != nil {
+		return nil, problems
+	}
+	return Parse(path, content, variables)
+}
+
+// Read returns the content of a job file that is within MaxFileSize.
+func Read(path string) ([]byte, Problems) {
 	content, err := new(fileSet).read(path)
 	if err != nil {
 		return nil, Problems{Pos{File: path}.Errorf("cannot read the job file: %v", err).Suggest("check the path after -c")}
 	}
-	return Parse(path, content, variables)
+	return content, nil
 }
 
 // Parse is Load for a file that is in memory. Includes start at the folder of name.

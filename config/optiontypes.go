@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
@@ -43,7 +45,8 @@ func (Secret) MarshalText() ([]byte, error) { return []byte(Redacted), nil }
 // Redacted stands in for a secret.
 const Redacted = "******"
 
-const patternTimeout = 2 * time.Second
+// PatternTimeout is how long one match may take.
+const PatternTimeout = 2 * time.Second
 
 // Pattern is a regular expression as Java writes it, look-around included. It matches whole strings.
 type Pattern struct {
@@ -53,16 +56,37 @@ type Pattern struct {
 
 // UnmarshalText compiles the pattern.
 func (p *Pattern) UnmarshalText(text []byte) error {
-	if _, err := regexp2.Compile(string(text)); err != nil {
-		return fmt.Errorf("not a regular expression (write .* for any text): %w", err)
+	_, err := CompileRegexp(string(text))
+	if p.text = string(text); err == nil {
+		p.re, err = CompileRegexp(`\A(?:` + p.text + `)\z`)
 	}
-	re, err := regexp2.Compile(`\A(?:` + string(text) + `)\z`)
+	return err
+}
+
+// javaClasses are Java's names for ASCII characters.
+var javaClasses = strings.NewReplacer(`\p{Alpha}`, `[:alpha:]`, `\p{Digit}`, `[:digit:]`, `\p{Alnum}`, `[:alnum:]`, `\p{Upper}`, `[:upper:]`,
+	`\p{Lower}`, `[:lower:]`, `\p{Punct}`, `[:punct:]`, `\p{Space}`, `[:space:]`, `\p{Blank}`, `[:blank:]`, `\p{XDigit}`, `[:xdigit:]`,
+	`\p{Cntrl}`, `[:cntrl:]`, `\p{Print}`, `[:print:]`, `\p{Graph}`, `[:graph:]`, `\p{ASCII}`, `[:ascii:]`, `\p{Is`, `\p{`)
+
+// javaPieces finds escapes, the start of a class, and its end.
+var javaPieces = regexp.MustCompile(`\\p\{\w+\}|\\Q.*?\\E|\\.|\[|\]`)
+
+// CompileRegexp compiles a regular expression as Java writes it. A match that takes too long fails.
+func CompileRegexp(text string) (*regexp2.Regexp, error) {
+	inClass := false
+	text = javaPieces.ReplaceAllStringFunc(text, func(piece string) string {
+		inClass = piece == "[" || inClass && piece != "]"
+		if piece = javaClasses.Replace(piece); strings.HasPrefix(piece, "[:") && !inClass {
+			return "[" + piece + "]"
+		}
+		return piece
+	})
+	re, err := regexp2.Compile(text, regexp2.RE2, regexp2.OptionMaintainCaptureOrder())
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("not a regular expression (write .* for any text): %w", err)
 	}
-	re.MatchTimeout = patternTimeout
-	p.text, p.re = string(text), re
-	return nil
+	re.MatchTimeout = PatternTimeout
+	return re, nil
 }
 
 func (p Pattern) String() string { return p.text }
@@ -74,7 +98,7 @@ func (p Pattern) Match(s string) (bool, error) {
 	}
 	matched, err := p.re.MatchString(s)
 	if err != nil {
-		return false, fmt.Errorf("the pattern %q took more than %v on one value; simplify it", p.text, patternTimeout)
+		return false, fmt.Errorf("the pattern %q took more than %v on one value; simplify it", p.text, PatternTimeout)
 	}
 	return matched, nil
 }

@@ -21,6 +21,13 @@ func (p Pos) String() string {
 	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
 }
 
+// After returns the place that follows some text which starts at p.
+func (p Pos) After(text string) Pos {
+	s := scanner{rest: text, pos: p}
+	s.take(len(text))
+	return s.pos
+}
+
 // Errorf makes a problem at p that stops the job.
 func (p Pos) Errorf(format string, args ...any) *Problem {
 	return &Problem{Pos: p, Severity: Error, Message: fmt.Sprintf(format, args...)}

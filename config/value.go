@@ -31,6 +31,8 @@ type Value struct {
 	Text   string
 	Items  []*Value
 	Fields []Field
+	// Verbatim says that Text stands in the file just so, from Pos on.
+	Verbatim bool
 
 	// variables went into this scalar; pending are the ${names} left in it, which have no value.
 	variables []string

@@ -11,10 +11,12 @@ import (
 // mayImport gives, for the first pattern that a package matches, what it may import from this module.
 var mayImport = [][2]string{
 	{`config|table`, ``},
+	{`query`, `table`},
+	{`sqljob`, `config|table|query`},
 	{`sdk`, `config|table`},
-	{`sdk/sdktest|cli`, `config|table|sdk|engine.*`},
+	{`sdk/sdktest|cli`, `config|table|sdk|sqljob|engine.*`},
 	{`engine.*`, `config|table|sdk|engine/checkpoint`},
-	{`plugins/.+`, `table|sdk|plugins/internal/.+`},
+	{`plugins/.+`, `table|query|sdk|plugins/internal/.+`},
 	{`plugins`, `sdk|plugins/(source|transform|sink)/.+`},
 	{`cmd/nexus`, `cli|plugins`},
 	{`bench|e2e|internal/.+`, `.*`},

@@ -53,6 +53,15 @@ func (j *Job) wire(problems *config.Problems) {
 	j.link()
 }
 
+func (n *node) inputNames() (names []string) {
+	for _, input := range n.inputs {
+		if input.common.Output != "" {
+			names = append(names, input.common.Output)
+		}
+	}
+	return names
+}
+
 func (j *Job) link() {
 	for _, n := range j.nodes {
 		for _, input := range n.inputs {

@@ -25,8 +25,9 @@ type Job struct {
 	// Name is the name given to Compile, or else the file's absolute path.
 	Name string
 
-	nodes   []*node // sources, then transforms, then sinks
-	secrets redactor
+	nodes     []*node // sources, then transforms, then sinks
+	secrets   redactor
+	functions []*sdk.Function
 	// warned holds the warnings already given, because plugins are opened more than once.
 	warned sync.Map
 }
@@ -48,6 +49,11 @@ type node struct {
 // be validated further whatever the problems, and run if none is an error.
 func Compile(file *config.Job, plugins []sdk.Plugin, name string) (*Job, config.Problems) {
 	j := &Job{}
+	for _, p := range plugins {
+		if p.Function != nil {
+			j.functions = append(j.functions, p.Function)
+		}
+	}
 	var d config.Decoder
 	config.Decode(&d, "env", file.Env, &j.Settings)
 	j.Settings.check(&d.Problems)

@@ -115,9 +115,13 @@ func (a *attempt) migrate(ctx context.Context, record *checkpoint.Record) (map[s
 			used[sinkTarget{id, in.Target}] = true
 		}
 	}
-	for _, in := range a.pipeline.inputs() {
+	inputs, feeders := a.pipeline.inputs(), map[sinkTarget]int{}
+	for _, in := range inputs {
+		feeders[sinkTarget{in.sink.id, in.route.Target}]++
+	}
+	for _, in := range inputs {
 		before, target := record.Sinks[in.sink.id].Inputs[in.key].Table, sinkTarget{in.sink.id, in.route.Target}
-		change := sdk.Change{Owner: ownerOf(in.sink, record), From: before, To: in.table, NewTarget: !used[target]}
+		change := sdk.Change{Owner: ownerOf(in.sink, record), From: before, To: in.table, NewTarget: !used[target], Shared: feeders[target] > 1}
 		used[target], fitted[in.sink.id][in.key] = true, checkpoint.Input{Target: in.route.Target, Table: withoutMemo(in.table)}
 		if migrator, ok := in.sink.Impl.(sdk.Migrator); ok && (before == nil || !before.Same(in.table)) {
 			change.Edited = !a.coordinator.Started && !record.Altering

@@ -77,7 +77,7 @@ func (j *Job) openPipeline(around surroundings) (*pipeline, config.Problems) {
 		s := &stage{node: n, target: n.plugin, log: around.log.With("plugin", n.plugin)}
 		instance, err := n.open(sdk.Env{
 			Job: j.ID, Output: cmp.Or(n.common.Output, "default"), Streaming: j.Settings.Streaming(), Offline: around.offline, Resumed: around.resumed,
-			Parallelism: n.parallelism, WrittenParallelism: n.writtenParallelism,
+			Inputs: n.inputNames(), Functions: j.functions, Parallelism: n.parallelism, WrittenParallelism: n.writtenParallelism,
 			BatchRows: limitedBatch(defaultBatchRows, j.Settings.RowsLimit), BatchBytes: limitedBatch(defaultBatchBytes, j.Settings.BytesLimit),
 			Warn: around.warn, Log: s.log, Stdout: around.stdout, StateDir: around.stateDir, Feeds: p.feeds, InCommit: rejecter{s, &s.refused},
 		})

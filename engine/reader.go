@@ -96,6 +96,9 @@ func (r *reading) Emit(b table.Batch) error {
 	if err := r.enter(); err != nil {
 		return err
 	}
+	if p := r.pruned[b.Table]; p != nil {
+		b = p.widen(b)
+	}
 	f, ok := r.flows.Load(b.Table)
 	if !ok {
 		return unannounced(b)
@@ -187,6 +190,8 @@ type readerPool struct {
 	source  *stage
 	limiter *limiter
 	flows   sync.Map // *table.Table to *flow
+	// pruned has the narrow tables, and does not change.
+	pruned map[*table.Table]*pruned
 
 	// The worker's lock guards the rest.
 	waiting []checkpoint.Split

@@ -8,6 +8,7 @@ import (
 
 	"nexus/engine/checkpoint"
 	"nexus/sdk"
+	"nexus/table"
 )
 
 // worker moves the rows of one attempt: it runs the readers and the writers, and cuts epochs.
@@ -47,10 +48,13 @@ func startWorker(ctx context.Context, settings *Settings, p *pipeline, record *c
 		}
 	}
 	for _, s := range p.sources {
-		pool := &readerPool{worker: w, source: s, limiter: newLimiter(settings, s), busy: make([]bool, s.parallelism)}
+		pool := &readerPool{worker: w, source: s, limiter: newLimiter(settings, s), busy: make([]bool, s.parallelism), pruned: map[*table.Table]*pruned{}}
 		for _, f := range s.flows {
 			f.eachDelivery(func(d *delivery) { d.sink.writers.place(d) })
 			pool.flows.Store(f.table, f)
+			if p := prune(s, f); p != nil {
+				pool.pruned[p.narrow] = p
+			}
 		}
 		w.readers[s.id] = pool
 	}

@@ -12,9 +12,22 @@ import (
 	filesource "nexus/plugins/source/localfile"
 	"nexus/plugins/source/mysqlcdc"
 	rocketmqsource "nexus/plugins/source/rocketmq"
+	"nexus/plugins/transform/copyfield"
+	"nexus/plugins/transform/datavalidator"
 	"nexus/plugins/transform/fieldmapper"
+	"nexus/plugins/transform/fieldrename"
 	"nexus/plugins/transform/filter"
+	"nexus/plugins/transform/filterrowkind"
+	"nexus/plugins/transform/jsonpath"
 	"nexus/plugins/transform/metadata"
+	"nexus/plugins/transform/regexextract"
+	"nexus/plugins/transform/replace"
+	"nexus/plugins/transform/rowkindextractor"
+	"nexus/plugins/transform/split"
+	"nexus/plugins/transform/sql"
+	"nexus/plugins/transform/tablefilter"
+	"nexus/plugins/transform/tablemerge"
+	"nexus/plugins/transform/tablerename"
 	"nexus/sdk"
 )
 
@@ -22,7 +35,9 @@ import (
 func All() []sdk.Plugin {
 	return []sdk.Plugin{
 		fake.Plugin, jdbcsource.Plugin, filesource.Plugin, mysqlcdc.Plugin, rocketmqsource.Plugin,
-		fieldmapper.Plugin, filter.Plugin, metadata.Plugin,
+		copyfield.Plugin, datavalidator.Plugin, fieldmapper.Plugin, fieldrename.Plugin, filter.Plugin, filterrowkind.Plugin, jsonpath.Plugin,
+		metadata.Plugin, regexextract.Plugin, replace.Plugin, rowkindextractor.Plugin, split.Plugin, sql.Plugin,
+		tablefilter.Plugin, tablemerge.Plugin, tablerename.Plugin,
 		assertsink.Plugin, console.Plugin, jdbcsink.Plugin, filesink.Plugin, rocketmqsink.Plugin,
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"io"
 	"log/slog"
 
+	"github.com/dlclark/regexp2/v2"
+
 	"nexus/config"
 	"nexus/table"
 )
@@ -22,6 +24,8 @@ const (
 	SourceRole    Role = "source"
 	TransformRole Role = "transform"
 	SinkRole      Role = "sink"
+	// FunctionRole is that of a function for SQL, which stands in no section.
+	FunctionRole Role = "function"
 )
 
 // Plugin is a plugin as the engine and the command line see it. NewSource, NewTransform and NewSink
@@ -34,6 +38,8 @@ type Plugin struct {
 	Options func() []config.Option
 	// Configure decodes a block. If that fails, the Opener is nil and the decoder has the reasons.
 	Configure func(*config.Decoder, *config.Value) (Common, Opener)
+	// Function is set in place of Configure for the FunctionRole.
+	Function *Function
 }
 
 // Opener makes a configured plugin, once for validation and again for each attempt at the job.
@@ -56,7 +62,11 @@ type Env struct {
 	// Job is the same for every run of one job, and is safe in a file name.
 	Job string
 	// Output is the block's plugin_output, or else "default": the name of a table that has no other.
-	Output    string
+	Output string
+	// Inputs are the names under which the block reads other plugins.
+	Inputs []string
+	// Functions are those that plugins add to SQL.
+	Functions []*Function
 	Streaming bool
 	// Offline is set by `nexus validate`: touch no server and no data. Tables returns ErrOffline if
 	// it needs to, and Bind checks what it can.
@@ -140,6 +150,9 @@ type (
 	// Pos is a place in the job file.
 	Pos = config.Pos
 )
+
+// CompileRegexp compiles a regular expression as Java writes it, with a time limit on each match.
+func CompileRegexp(text string) (*regexp2.Regexp, error) { return config.CompileRegexp(text) }
 
 // Fold drops case and separators, so that "Order ID" and "order_id" compare equal.
 func Fold(name string) string { return config.Fold(name) }

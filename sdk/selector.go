@@ -17,18 +17,31 @@ type selector struct {
 	byTable map[string]Transform
 }
 
-func (s *selector) Bind(ctx context.Context, in *table.Table) ([]*table.Table, Apply, error) {
+// choose returns nil for a table that passes through.
+func (s *selector) choose(in *table.Table) (Transform, error) {
 	if specific, ok := s.byTable[in.Name.String()]; ok {
-		return specific.Bind(ctx, in)
+		return specific, nil
 	}
-	matched, err := s.pattern.Match(in.Name.String())
+	if matched, err := s.pattern.Match(in.Name.String()); !matched {
+		return nil, err
+	}
+	return s.general, nil
+}
+
+func (s *selector) Bind(ctx context.Context, in *table.Table) ([]*table.Table, Apply, error) {
+	chosen, err := s.choose(in)
 	if err != nil {
 		return nil, nil, err
 	}
-	if matched && s.general != nil {
-		return s.general.Bind(ctx, in)
+	if chosen == nil {
+		return Passing(in)
 	}
-	return []*table.Table{in}, func(_ context.Context, b table.Batch, out Output) error { return out.Emit(b) }, nil
+	return chosen.Bind(ctx, in)
+}
+
+func (s *selector) Uses(in *table.Table) []int {
+	chosen, _ := s.choose(in) // Bind has reported any error
+	return Uses(chosen, in)
 }
 
 func (s *selector) each(call func(Transform) error) error {

@@ -95,6 +95,8 @@ type Change struct {
 	// NewTarget says that no table of this run went to the Route's Target before: the one time to
 	// apply save modes.
 	NewTarget bool
+	// Shared says that other tables go to that Target too.
+	Shared bool
 	// Edited says that the change comes from a new start of the job, not from a running source.
 	Edited bool
 }

@@ -94,6 +94,13 @@ const (
 	SkippedChanges
 )
 
+// Pruner is a source that can leave out columns which nothing uses.
+type Pruner interface {
+	// Prune is called after Tables. It returns a Table.Project with at least the used columns, which
+	// the source then emits in place of t, or nil to go on emitting t.
+	Prune(t *table.Table, used []int) *table.Table
+}
+
 // Acknowledger is a source that tells its system how far the job has got, as a consumer group does.
 type Acknowledger[S any] interface {
 	// Acknowledge gets the splits that moved, once every sink has published their rows. It may be repeated.

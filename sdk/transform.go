@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"context"
+	"slices"
 
 	"nexus/config"
 	"nexus/table"
@@ -11,6 +12,28 @@ import (
 type Transform interface {
 	// Bind is called for each version of each input table, and returns the tables that Apply emits.
 	Bind(ctx context.Context, in *table.Table) ([]*table.Table, Apply, error)
+}
+
+// Selective is a transform that does not need all of its input.
+type Selective interface {
+	// Uses lists the columns that it reads or passes on, of a table that it has bound. The others may arrive as NULL.
+	Uses(in *table.Table) []int
+}
+
+// Uses returns the columns of a table that any transform needs.
+func Uses(t Transform, in *table.Table) []int {
+	if selective, ok := t.(Selective); ok {
+		return selective.Uses(in)
+	}
+	return in.All()
+}
+
+// Passing returns the result of Bind for a transform that passes rows on as they are, perhaps as another table.
+func Passing(out *table.Table) ([]*table.Table, Apply, error) {
+	return []*table.Table{out}, func(_ context.Context, b table.Batch, next Output) error {
+		b.Table = out
+		return next.Emit(b)
+	}, nil
 }
 
 // Apply transforms one batch, keeping its order. Calls run concurrently, in the readers' goroutines.
@@ -27,6 +50,7 @@ type Output interface {
 // Selection holds the options with which every transform chooses its tables.
 type Selection struct {
 	Tables   Pattern  `option:"table_match_regex" doc:"The tables to transform; others pass through. By default, all."`
+	Mode     string   `option:"rule_match_mode" enum:"FIRST_MATCH" doc:"A table has one block of table_transform: the first that names it."`
 	PerTable []*Value `option:"table_transform" doc:"Options for single tables, each block with a table_path. They win over table_match_regex."`
 }
 
@@ -68,7 +92,7 @@ func NewTransform[O any](name, summary string, open func(O, Env) (Transform, err
 				s.general, err = open(general.Own, env)
 				problems.Add(block.Pos, err)
 			}
-			for _, one := range specific {
+			for _, one := range slices.Backward(specific) {
 				s.byTable[one.Path], err = open(one.Own, env)
 				problems.Add(block.Pos, err)
 			}

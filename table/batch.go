@@ -141,6 +141,22 @@ func (b Batch) Take(rows []int32) Batch {
 	return NewPile([]Batch{b}).Take(places)
 }
 
+// Keep is Take for a filter, with rows in order. Half of an update becomes the delete or insert that it amounts to.
+func (b Batch) Keep(rows []int32) Batch {
+	if len(rows) == b.Len() {
+		return b
+	}
+	kept := b.Take(rows)
+	for i, kind := range kept.Kinds {
+		if kind == UpdateBefore && (i+1 == len(rows) || rows[i+1] != rows[i]+1) {
+			kept.Kinds[i] = Delete
+		} else if kind == UpdateAfter && (i == 0 || rows[i-1] != rows[i]-1) && rows[i] > 0 && b.Kinds[rows[i]-1] == UpdateBefore {
+			kept.Kinds[i] = Insert
+		}
+	}
+	return kept
+}
+
 type slicedMeta struct {
 	whole Meta
 	from  int

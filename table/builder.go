@@ -245,3 +245,12 @@ func (b *Builder) reserveLike(v *Vector, factor float64) {
 		child.reserveLike(&v.Children[i], factor)
 	}
 }
+
+// Size is about the memory of the values so far, in bytes.
+func (b *Builder) Size() int {
+	size := len(b.data)
+	for _, child := range b.Children {
+		size += child.Size()
+	}
+	return size
+}

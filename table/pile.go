@@ -1,5 +1,7 @@
 package table
 
+import "encoding/binary"
+
 // Pile is batches of one table from which rows are picked, many times over.
 type Pile struct {
 	batches []Batch
@@ -30,6 +32,9 @@ func (p *Pile) Take(places []Place) Batch {
 		} else { // one batch is no guide to the size of the others' values
 			column.Reserve(len(places), 0)
 		}
+		if len(p.batches) == 1 && column.gather(&p.vectors[0][c], places) {
+			continue
+		}
 		for _, at := range places {
 			column.Copy(&p.vectors[at.Batch][c], int(at.Row))
 		}
@@ -53,4 +58,33 @@ func (m pileMeta) Origin(row int) string {
 
 func (m pileMeta) AppendMetadata(to *Builder, key string, row int) {
 	m.batches[m.places[row].Batch].AppendMetadata(to, key, int(m.places[row].Row))
+}
+
+// gather is Copy for many rows of a plain column without NULLs. It reports whether the column is one.
+func (b *Builder) gather(v *Vector, places []Place) bool {
+	if v.HasNulls() || v.Type.Nested() || v.Type.ID == Boolean {
+		return false
+	}
+	data := b.data
+	switch v.width {
+	case 0:
+		for _, at := range places {
+			data = append(data, v.data[v.offsets[at.Row]:v.offsets[at.Row+1]]...)
+			b.offsets = append(b.offsets, int32(len(data)))
+		}
+	case 4:
+		for _, at := range places {
+			data = binary.NativeEndian.AppendUint32(data, binary.NativeEndian.Uint32(v.data[int(at.Row)*4:]))
+		}
+	case 8:
+		for _, at := range places {
+			data = binary.NativeEndian.AppendUint64(data, binary.NativeEndian.Uint64(v.data[int(at.Row)*8:]))
+		}
+	default:
+		for _, at := range places {
+			data = append(data, v.Bytes(int(at.Row))...)
+		}
+	}
+	b.data = data
+	return true
 }

@@ -47,6 +47,8 @@ type Column struct {
 	Length  int64   `json:"length,omitempty"`
 	Default *string `json:"default,omitempty"`
 	Comment string  `json:"comment,omitempty"`
+	// Volatile says that a row gets another value each time that it is read, as from UUID().
+	Volatile bool `json:"volatile,omitempty"`
 	// Native lets a target of the same system declare the column as its source does.
 	Native Native `json:"native,omitzero"`
 }
@@ -184,6 +186,15 @@ func (t *Table) ColumnNames() []string {
 		names[i] = c.Name
 	}
 	return names
+}
+
+// All lists the positions of the columns.
+func (t *Table) All() []int {
+	all := make([]int, len(t.Columns))
+	for i := range all {
+		all[i] = i
+	}
+	return all
 }
 
 // RowType returns the columns as the fields of a row.

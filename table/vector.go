@@ -113,6 +113,18 @@ func (v *Vector) Decimal(i int) decimal256.Num {
 	return decimal256.New(binary.NativeEndian.Uint64(raw[24:]), binary.NativeEndian.Uint64(raw[16:]), high, low)
 }
 
+// SmallDecimal reads a decimal's digits without the point, and reports whether they fit an int64.
+func (v *Vector) SmallDecimal(i int) (int64, bool) {
+	raw := v.data[i*v.width:][:v.width]
+	n := int64(binary.NativeEndian.Uint64(raw))
+	for raw = raw[8:]; len(raw) > 0; raw = raw[8:] {
+		if int64(binary.NativeEndian.Uint64(raw)) != n>>63 {
+			return 0, false
+		}
+	}
+	return n, true
+}
+
 // Bytes reads a string or bytes value, or the memory of a number or time. Do not change it.
 func (v *Vector) Bytes(i int) []byte {
 	if v.width == 0 {

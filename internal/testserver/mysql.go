@@ -102,6 +102,9 @@ func StartMySQL(dir string, o MySQLOptions) (_ *MySQL, err error) {
 	if os.Geteuid() == 0 {
 		common = append(common, "--user=root")
 	}
+	if o.Version == MySQL57 { // this build looks for its messages elsewhere
+		common = append(common, "--lc-messages-dir="+filepath.Join(program, "..", "..", "share", "mysql"))
+	}
 	if o.Version == MariaDB {
 		err = toolcache.Run("mariadb-install-db", append(common, "--auth-root-authentication-method=normal", "--skip-name-resolve", "--skip-test-db")...)
 	} else {

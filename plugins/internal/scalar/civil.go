@@ -2,6 +2,7 @@ package scalar
 
 import (
 	"errors"
+	"time"
 
 	"nexus/table"
 )
@@ -89,8 +90,8 @@ func SplitTimestamp(value int64) (days, clock int64) {
 	return days, clock
 }
 
-// dateOf is the reverse of civil.days, in the form that Neri and Schneider gave it.
-func dateOf(days int64) (year, month, day int) {
+// DateOf is the reverse of Days, in the form that Neri and Schneider gave it.
+func DateOf(days int64) (year, month, day int) {
 	const eras = 20_000 // enough to make any 32-bit day positive
 	quarters := 4*uint64(days+daysBeforeEpoch+eras*daysPerEra) + 3
 	inCentury := uint32(quarters%daysPerEra) | 3
@@ -108,4 +109,19 @@ func dateOf(days int64) (year, month, day int) {
 func Days(year, month, day int) (int64, bool) {
 	c := civil{year: year, month: month, day: day}
 	return c.days(), c.validDate()
+}
+
+// Weekday returns the day of the week of a date.
+func Weekday(days int64) time.Weekday { return time.Weekday(((days+int64(time.Thursday))%7 + 7) % 7) }
+
+// Instant reads a wall clock in a zone.
+func Instant(micros int64, zone *time.Location) int64 {
+	t := time.UnixMicro(micros).UTC()
+	return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone).UnixMicro()
+}
+
+// WallClock shows an instant in a zone, and returns how many seconds that is east of UTC.
+func WallClock(micros int64, zone *time.Location) (_ int64, offset int) {
+	_, offset = time.UnixMicro(micros).In(zone).Zone()
+	return micros + int64(offset)*MicrosPerSecond, offset
 }

@@ -183,7 +183,7 @@ func appendSpan(dst []byte, micros int64) []byte {
 }
 
 func appendDate(dst []byte, days int64) []byte {
-	year, month, day := dateOf(days)
+	year, month, day := DateOf(days)
 	if y := uint(year); y <= 9999 {
 		dst = append(dst, '0'+byte(y/1000), '0'+byte(y/100%10), '0'+byte(y/10%10), '0'+byte(y%10))
 	} else {

@@ -24,9 +24,28 @@ type layoutPart struct {
 	literal string
 }
 
-// UnmarshalText compiles a pattern.
+// UnmarshalText compiles a pattern that can be read as well as written.
 func (l *Layout) UnmarshalText(text []byte) error {
-	*l = Layout{pattern: string(text)}
+	if err := l.compile(string(text), "yuMdEHhamsSXxZ"); err != nil {
+		return err
+	}
+	if l.Has('h') != l.Has('a') {
+		return errors.New("hh counts to 12 and needs an a for AM or PM; write HH for 24 hours")
+	}
+	if l.Has('m') && !l.Has('H') && !l.Has('h') {
+		return errors.New("mm is minutes; write MM for the month")
+	}
+	return nil
+}
+
+// PrintLayout compiles a pattern that is only written, and so may show any part of a time.
+func PrintLayout(pattern string) (*Layout, error) {
+	l := &Layout{}
+	return l, l.compile(pattern, "yuMdEHhamsSXxZDQkK")
+}
+
+func (l *Layout) compile(pattern, letters string) error {
+	*l = Layout{pattern: pattern}
 	for rest := l.pattern; rest != ""; {
 		letter := rest[0]
 		switch {
@@ -44,7 +63,7 @@ func (l *Layout) UnmarshalText(text []byte) error {
 		case letter|0x20 < 'a' || letter|0x20 > 'z':
 			end := strings.IndexFunc(rest[1:]+"'", func(r rune) bool { return r == '\'' || r|0x20 >= 'a' && r|0x20 <= 'z' }) + 1
 			l.parts, rest = append(l.parts, layoutPart{literal: rest[:end]}), rest[end:]
-		case strings.IndexByte("yuMdEHhamsSXxZ", letter) < 0:
+		case strings.IndexByte(letters, letter) < 0:
 			return fmt.Errorf("the pattern letter %c is not supported; use yyyy, MM, dd, HH, mm, ss and SSS, and put other text in 'quotes'", letter)
 		default:
 			after := strings.TrimLeft(rest, rest[:1])
@@ -54,12 +73,6 @@ func (l *Layout) UnmarshalText(text []byte) error {
 			l.parts, rest = append(l.parts, layoutPart{letter: letter, count: len(rest) - len(after)}), after
 			l.zoned = l.zoned || strings.IndexByte("XxZ", letter) >= 0
 		}
-	}
-	if l.Has('h') != l.Has('a') {
-		return errors.New("hh counts to 12 and needs an a for AM or PM; write HH for 24 hours")
-	}
-	if l.Has('m') && !l.Has('H') && !l.Has('h') {
-		return errors.New("mm is minutes; write MM for the month")
 	}
 	return nil
 }
@@ -123,56 +136,84 @@ func (l *Layout) read(c *cursor, t *civil) {
 
 // Append prints a value as a column of the type stores it. An instant is shown in UTC.
 func (l *Layout) Append(dst []byte, id table.TypeID, value int64) []byte {
+	return l.AppendAt(dst, id, value, 0)
+}
+
+// AppendAt is Append for a wall clock that is some seconds east of UTC.
+func (l *Layout) AppendAt(dst []byte, id table.TypeID, value int64, offset int) []byte {
 	days, clock := splitValue(id, value)
-	t := time.Unix(days*secondsPerDay, clock*1000).UTC()
+	year, month, day := DateOf(days)
+	seconds := int(clock / MicrosPerSecond)
 	for _, p := range l.parts {
-		number := func(n int) {
-			if n < 0 || int64(n) >= powersOfTen[p.count] {
-				dst = strconv.AppendInt(dst, int64(n), 10)
-			} else {
-				dst = appendPadded(dst, int64(n), p.count)
-			}
-		}
-		name := func(full string) {
-			if p.count < 4 {
-				full = full[:3]
-			}
-			dst = append(dst, full...)
-		}
-		switch letter := p.letter; {
-		case letter == 0:
+		n, name := 0, ""
+		switch hour := seconds / 3600; p.letter {
+		case 0:
 			dst = append(dst, p.literal...)
-		case (letter == 'y' || letter == 'u') && p.count == 2:
-			number(t.Year() % 100)
-		case letter == 'y', letter == 'u':
-			number(t.Year())
-		case letter == 'M' && p.count > 2:
-			name(t.Month().String())
-		case letter == 'M':
-			number(int(t.Month()))
-		case letter == 'd':
-			number(t.Day())
-		case letter == 'E':
-			name(t.Weekday().String())
-		case letter == 'H':
-			number(t.Hour())
-		case letter == 'h':
-			number((t.Hour()+11)%12 + 1)
-		case letter == 'a':
-			dst = t.AppendFormat(dst, "PM")
-		case letter == 'm':
-			number(t.Minute())
-		case letter == 's':
-			number(t.Second())
-		case letter == 'S':
-			number(t.Nanosecond() / int(powersOfTen[9-p.count]))
-		case letter == 'X':
-			dst = append(dst, 'Z')
-		case letter == 'x' && p.count != 2:
-			dst = append(dst, "+00:00"[:min(3*p.count, 6)]...)
+			continue
+		case 'X', 'x', 'Z':
+			dst = p.appendOffset(dst, offset)
+			continue
+		case 'y', 'u':
+			if n = year; p.count == 2 {
+				n %= 100
+			}
+		case 'M':
+			if n = month; p.count > 2 {
+				name = time.Month(month).String()
+			}
+		case 'd':
+			n = day
+		case 'D':
+			first, _ := Days(year, 1, 1)
+			n = int(days-first) + 1
+		case 'Q':
+			n = (month + 2) / 3
+		case 'E':
+			name = Weekday(days).String()
+		case 'H':
+			n = hour
+		case 'k':
+			n = (hour+23)%24 + 1
+		case 'K':
+			n = hour % 12
+		case 'h':
+			n = (hour+11)%12 + 1
+		case 'a':
+			name = [...]string{"AM", "PM"}[hour/12]
+		case 'm':
+			n = seconds / 60 % 60
+		case 's':
+			n = seconds % 60
+		case 'S':
+			n = int(clock % MicrosPerSecond * 1000 / powersOfTen[9-p.count])
+		}
+		switch {
+		case name != "" && p.count < 4:
+			dst = append(dst, name[:min(3, len(name))]...)
+		case name != "":
+			dst = append(dst, name...)
+		case n < 0 || int64(n) >= powersOfTen[p.count]:
+			dst = strconv.AppendInt(dst, int64(n), 10)
 		default:
-			dst = append(dst, "+0000"...)
+			dst = appendPadded(dst, int64(n), p.count)
 		}
 	}
 	return dst
+}
+
+func (p layoutPart) appendOffset(dst []byte, offset int) []byte {
+	if p.letter == 'X' && offset == 0 {
+		return append(dst, 'Z')
+	}
+	sign, minutes := byte('+'), int64(offset/60)
+	if minutes < 0 {
+		sign, minutes = '-', -minutes
+	}
+	switch dst = appendPadded(append(dst, sign), minutes/60, 2); {
+	case p.letter != 'Z' && p.count == 1 && minutes%60 == 0:
+		return dst
+	case p.letter != 'Z' && p.count > 2:
+		dst = append(dst, ':')
+	}
+	return appendPadded(dst, minutes%60, 2)
 }

@@ -59,9 +59,9 @@ func (s *sink) newBinding(t *table.Table) (*binding, error) {
 		return nil, err
 	}
 	respell := map[string]func(string) string{"UPPERCASE": strings.ToUpper, "LOWERCASE": strings.ToLower, "ORIGINAL": strings.Clone}[s.Case]
-	all, names := make([]int, len(t.Columns)), t.ColumnNames()
+	names := t.ColumnNames()
 	for i := range names {
-		all[i], names[i] = i, respell(names[i])
+		names[i] = respell(names[i])
 	}
 	name := s.pool.Resolve(expand(s.Database, t), "")
 	if s.Table != "" {
@@ -81,7 +81,7 @@ func (s *sink) newBinding(t *table.Table) (*binding, error) {
 	if s.pool.System == database.MySQL && name.Database == "" && b.custom == nil {
 		return nil, s.At("database").Errorf("table %s has no database to go to", t.Name).Suggest("name one in url, or add database")
 	}
-	b.want = t.Project(all, names)
+	b.want = t.Project(t.All(), names)
 	b.want.Name, b.want.PrimaryKey = name, table.Key{}
 	for _, column := range key {
 		b.want.PrimaryKey.Columns = append(b.want.PrimaryKey.Columns, table.KeyColumn{Name: names[column]})

@@ -24,7 +24,8 @@ func (s *sink) Check(ctx context.Context) error {
 		case actual == nil:
 			err = s.missingTable(b)
 		default:
-			if _, err = s.newPlan(b, actual); err == nil || s.shared(b) {
+			shared := slices.ContainsFunc(s.bindings, func(other *binding) bool { return other != b && other.want.Name == b.want.Name })
+			if _, err = s.newPlan(b, actual); err == nil || shared { // a shared target gains the columns that it lacks
 				err = s.checkGrants(ctx, b)
 			}
 		}

@@ -127,11 +127,11 @@ func (s *sink) convertTo(f *fit, column table.Column) {
 	switch from := f.result; {
 	case from.ID == table.TimestampTZ && (to.ID == table.Timestamp || to.ID == table.Date):
 		f.convert(table.Of(table.Timestamp), shiftTimes(table.Timestamp, func(micros int64) int64 {
-			_, offset := time.UnixMicro(micros).In(zone).Zone()
-			return micros + int64(offset)*scalar.MicrosPerSecond
+			clock, _ := scalar.WallClock(micros, zone)
+			return clock
 		}))
 	case from.ID == table.Timestamp && to.ID == table.TimestampTZ && s.pool.Zone != nil:
-		f.convert(to, shiftTimes(to.ID, func(micros int64) int64 { return instant(micros, zone) }))
+		f.convert(to, shiftTimes(to.ID, func(micros int64) int64 { return scalar.Instant(micros, zone) }))
 	}
 	switch from := f.result; {
 	case from.Equal(to), from.ID == table.Null, to.Nested(), from.Nested():
@@ -151,12 +151,6 @@ func (s *sink) convertTo(f *fit, column table.Column) {
 	}
 }
 
-// instant reads a wall clock in a zone.
-func instant(micros int64, zone *time.Location) int64 {
-	t := time.UnixMicro(micros).UTC()
-	return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone).UnixMicro()
-}
-
 // parseTimes reads text. Where an instant is wanted, a wall clock counts as one in the zone.
 func parseTimes(to table.Type, zone *time.Location) func(*table.Vector) (arrow.Array, error) {
 	return func(v *table.Vector) (arrow.Array, error) {
@@ -169,7 +163,7 @@ func parseTimes(to table.Type, zone *time.Location) func(*table.Vector) (arrow.A
 				if clockErr != nil || to.ID != table.TimestampTZ {
 					return nil, err
 				}
-				b.Int(instant(clock, zone))
+				b.Int(scalar.Instant(clock, zone))
 			}
 		}
 		return b.Finish(), nil

@@ -107,10 +107,8 @@ func foldByKey(batches []table.Batch, key []int) *folded {
 
 // foldByRow cancels the removal of a row against an earlier addition of an equal one.
 func foldByRow(batches []table.Batch) *folded {
-	f, all := newFolded(batches), make([]int, len(batches[0].Table.Columns))
-	for i := range all {
-		all[i] = i
-	}
+	f, t := newFolded(batches), batches[0].Table
+	all := slices.DeleteFunc(t.All(), func(column int) bool { return t.Columns[column].Volatile })
 	additions := map[string][]table.Place{}
 	eachKey(batches, all, func(at table.Place, kind table.Kind, row []byte) {
 		switch earlier := additions[string(row)]; {

@@ -135,16 +135,16 @@ func (s *sink) writeKept(owner sdk.Owner, name string, value any) error {
 
 func (s *sink) Settle(ctx context.Context, owner sdk.Owner) error {
 	s.held.owner = owner
-	return s.release(ctx, owner, false)
+	return s.release(ctx, owner, func(table.Name) bool { return false })
 }
 
 // Finish reports the rows that are still held when no more will come.
 func (s *sink) Finish(ctx context.Context, _ map[string]int64) error {
-	return s.release(ctx, s.held.owner, true)
+	return s.release(ctx, s.held.owner, func(table.Name) bool { return true })
 }
 
-// release tries the held rows again, and saves those that remain. final says that waiting is of no use.
-func (s *sink) release(ctx context.Context, owner sdk.Owner, final bool) error {
+// release tries the held rows again, and saves those that remain. final says where waiting is of no use.
+func (s *sink) release(ctx context.Context, owner sdk.Owner, final func(target table.Name) bool) error {
 	h := &s.held
 	if err := s.loadHeld(owner); err != nil {
 		return err
@@ -162,7 +162,7 @@ func (s *sink) release(ctx context.Context, owner sdk.Owner, final bool) error {
 	}
 	var file heldFile
 	for id, row := range h.rows {
-		if final || time.Since(h.lastWrite) > quietEnd || time.Since(row.since) > longestReplay {
+		if final(id.target) || time.Since(h.lastWrite) > quietEnd || time.Since(row.since) > longestReplay {
 			row.cause = fmt.Errorf("%w, and nothing from the source changes that other row", row.cause)
 			if err := s.env.InCommit.Reject(s.badRow(&plan{binding: row.binding}, row.refusal)); err != nil {
 				return err
@@ -244,8 +244,11 @@ func (s *sink) retryRows(ctx context.Context, conn database.Conn, ids []heldKey)
 			done = append(done, id)
 		}
 	}
-	if len(left) == 0 {
+	if len(left) < 2 {
 		return done, nil
+	}
+	if p, err := s.planOf(ctx, s.held.rows[left[0]].binding); err != nil || p.exactKeys { // a delete would meet the other key's row
+		return done, err
 	}
 	if err := try(left, true); isRefusal(err) {
 		return done, nil

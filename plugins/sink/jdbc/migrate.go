@@ -16,7 +16,7 @@ import (
 func (s *sink) Migrate(ctx context.Context, change sdk.Change) error {
 	b := s.bindingOf(change.To)
 	if change.From != nil { // held rows have the old columns
-		if err := s.release(ctx, change.Owner, true); err != nil {
+		if err := s.release(ctx, change.Owner, func(target table.Name) bool { return target == b.want.Name }); err != nil {
 			return err
 		}
 	}
@@ -65,7 +65,7 @@ func (m migration) run(ctx context.Context, conn database.Conn) error {
 		return err
 	}
 	emptied := m.From != nil && m.From.Generation != want.Generation
-	if (emptied || want.Dropped) && m.shared(m.binding) {
+	if (emptied || want.Dropped) && m.Shared {
 		return sdk.Permanent(errors.New("the table was emptied or dropped, and its target has the rows of other tables too; " +
 			"set schema-changes.destructive = false, and run with --fresh"))
 	}
@@ -147,7 +147,7 @@ type renaming struct {
 }
 
 func (m migration) alter(ctx context.Context, conn database.Conn, actual *database.Table) error {
-	d := differ{actual: actual, to: m.binding.want, from: table.New(""), shared: m.shared(m.binding), indexes: m.Indexes}
+	d := differ{actual: actual, to: m.binding.want, from: table.New(""), shared: m.Shared, indexes: m.Indexes}
 	if m.From != nil {
 		before, err := m.newBinding(m.From)
 		if err != nil && !m.Edited {

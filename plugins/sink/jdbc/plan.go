@@ -143,7 +143,8 @@ func (p *plan) prepare(syntax *database.Syntax) {
 		Head: fmt.Sprintf("INSERT INTO %s (%s)%s VALUES ", path, syntax.List(names), syntax.Overriding), Around: tuple(len(written)), Fields: written, Between: ",",
 	}
 	if !p.upserts {
-		p.delete = deleteOne(syntax, path, written)
+		steady, _ := p.fieldsWhere(func(f fit) bool { return !f.generated && !p.source.Columns[f.column].Volatile })
+		p.delete = deleteOne(syntax, path, steady)
 		return
 	}
 	key, keyNames := p.fieldsWhere(func(f fit) bool { return f.inKey })

@@ -96,6 +96,11 @@ func (s *sink) Bind(ctx context.Context, t *table.Table) (sdk.Route, error) {
 		actual = s.foresee(b)
 	}
 	key, keyed := b.key(), len(b.want.PrimaryKey.Columns) > 0 && b.custom == nil
+	if i := slices.IndexFunc(key, func(column int) bool { return t.Columns[column].Volatile }); i >= 0 && t.Changelog {
+		return sdk.Route{}, s.At("primary_keys").Errorf("%s gets a new value for each change, so it cannot find a row again", t.Columns[key[i]].Name).Suggest("choose another key")
+	} else if i >= 0 { // a replay would give the rows other keys
+		keyed = false
+	}
 	matched, others := uniqueness(actual, b.want.PrimaryKey.Names())
 	b.upserts = keyed && (t.Changelog || s.Upsert && (b.keyWritten || matched && s.Query == ""))
 	s.remember(b)
@@ -146,13 +151,6 @@ func (s *sink) bindingOf(t *table.Table) *binding {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.byTable[t]
-}
-
-// shared reports whether several tables go to a binding's target.
-func (s *sink) shared(b *binding) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.ContainsFunc(s.bindings, func(other *binding) bool { return other.want.Name == b.want.Name && other.source.Name != b.source.Name })
 }
 
 func (s *sink) creates() bool {

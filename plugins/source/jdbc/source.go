@@ -190,3 +190,18 @@ func (in *input) show(b table.Batch) (table.Batch, error) {
 	}
 	return table.NewBatch(in.shown, arrays, b.Len()), nil
 }
+
+// Prune keeps the key, by which reading resumes. A query or condition of the job's may name any column.
+func (s *source) Prune(whole *table.Table, used []int) *table.Table {
+	in := s.input(whole.Name.String())
+	if in.query != "" || s.Where != "" || s.BlobText {
+		return nil
+	}
+	used = append(used, database.KeyIndexes(whole, whole.PrimaryKey.Names())...)
+	if in.Column != "" {
+		used = append(used, whole.Index(in.Column))
+	}
+	in.stored = whole.Project(slices.Compact(slices.Sorted(slices.Values(used))), nil)
+	in.shown = in.stored
+	return in.shown
+}

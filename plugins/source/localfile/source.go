@@ -148,3 +148,10 @@ func (t *fileTable) splits(f *file, size int64) (splits []work) {
 	cut(f.Size)
 	return splits
 }
+
+// Prune narrows a table as read_columns does.
+func (s *source) Prune(whole *table.Table, used []int) *table.Table {
+	t := s.byName[whole.Name.String()]
+	t.table = whole.Project(used, nil)
+	return t.table
+}

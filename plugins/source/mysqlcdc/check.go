@@ -14,6 +14,7 @@ import (
 	"nexus/plugins/internal/binlog"
 	"nexus/plugins/internal/database"
 	"nexus/plugins/internal/mysql"
+	"nexus/plugins/internal/scalar"
 	"nexus/sdk"
 	"nexus/table"
 )
@@ -137,7 +138,7 @@ func (c *checker) zone(ctx context.Context) error {
 	if !c.Has("server-time-zone") {
 		return nil
 	}
-	zone, zoneErr := database.ParseZone(c.Zone)
+	zone, zoneErr := scalar.ParseZone(c.Zone)
 	row, err := c.server.Row(ctx, "SELECT TIMESTAMPDIFF(SECOND, NOW(), CONVERT_TZ(NOW(), '+00:00', @@GLOBAL.time_zone))")
 	if err := errors.Join(zoneErr, err); err != nil {
 		return err

@@ -120,7 +120,8 @@ func (c *copier) sift(ctx context.Context, t *tracked, b table.Batch) (table.Bat
 	return copied, c.retract(t, ahead)
 }
 
-// retract deletes rows that have not been copied, because an attempt that crashed may have written them.
+// retract corrects rows that have not been copied, because an attempt that crashed may have written
+// them. A deleted one would stay for ever, and an outdated one would hold a value of a unique index.
 func (c *copier) retract(t *tracked, ahead table.Batch) error {
 	if ahead.Len() == 0 || len(t.shown.PrimaryKey.Columns) == 0 || c.Startup == snapshotOnly {
 		return nil
@@ -130,7 +131,9 @@ func (c *copier) retract(t *tracked, ahead table.Batch) error {
 		return err
 	}
 	shown = shown.SplitKeyChanges(database.KeyIndexes(t.shown, t.shown.PrimaryKey.Names()))
-	return c.out.Repair(take(shown, func(row int) bool { return shown.Kind(row) == table.Delete }))
+	return c.out.Repair(take(shown, func(row int) bool {
+		return shown.Kind(row) == table.Delete || c.env.Resumed && shown.Kind(row) != table.Insert
+	}))
 }
 
 // take returns the rows for which keep is true.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"nexus/plugins/internal/database"
+	"nexus/plugins/internal/scalar"
 	"nexus/sdk"
 )
 
@@ -109,7 +110,7 @@ func (o *Options) check(env sdk.Env) error {
 	if !o.ExactlyOnce {
 		env.Warn(o.At("exactly_once").Warnf(`"exactly_once = false" has no effect: the copy and the binlog always join exactly`))
 	}
-	if _, err := database.ParseZone(o.Zone); err != nil && o.Has("server-time-zone") {
+	if _, err := scalar.ParseZone(o.Zone); err != nil && o.Has("server-time-zone") {
 		problems = append(problems, o.At("server-time-zone").Errorf("%v", err))
 	}
 	return problems.Sorted().Err()

@@ -67,7 +67,7 @@ func (t *tracked) show(b table.Batch) (table.Batch, error) {
 }
 
 var metadata = []table.Column{
-	{Name: "EventTime", Type: table.Of(table.BigInt)}, {Name: "Delay", Type: table.Of(table.BigInt)},
+	{Name: "EventTime", Type: table.Of(table.BigInt)}, {Name: "SourceTimestamp", Type: table.Of(table.BigInt)}, {Name: "Delay", Type: table.Of(table.BigInt)},
 	{Name: "BinlogFile", Type: table.Of(table.String)}, {Name: "BinlogPos", Type: table.Of(table.BigInt)}, {Name: "Gtid", Type: table.Of(table.String)},
 }
 
@@ -104,7 +104,7 @@ func (o origins) AppendMetadata(to *table.Builder, key string, row int) {
 		millis = s.second * 1000
 	}
 	switch {
-	case key == "EventTime":
+	case key == "EventTime", key == "SourceTimestamp":
 		to.Int(millis)
 	case key == "Delay":
 		to.Int(max(o.read.UnixMilli()-millis, 0))

@@ -50,3 +50,10 @@ func (m mapper) Bind(_ context.Context, in *table.Table) ([]*table.Table, sdk.Ap
 	}
 	return sdk.Projection(in, columns, m.names)
 }
+
+func (m mapper) Uses(in *table.Table) (columns []int) {
+	for _, f := range m.Mapping.Fields {
+		columns = append(columns, in.Index(f.Key))
+	}
+	return columns
+}

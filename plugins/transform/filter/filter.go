@@ -28,19 +28,25 @@ func open(o Options, _ sdk.Env) (sdk.Transform, error) {
 	return filter{o}, nil
 }
 
+func (f filter) kept(in *table.Table) ([]int, error) {
+	if len(f.Include) > 0 {
+		return sdk.Columns(in, f.Include, f.At("include_fields"))
+	}
+	dropped, err := sdk.Columns(in, f.Exclude, f.At("exclude_fields"))
+	columns := slices.DeleteFunc(in.All(), func(column int) bool { return slices.Contains(dropped, column) })
+	if err == nil && len(columns) == 0 {
+		err = f.At("exclude_fields").Errorf("no column of table %s is left", in.Name).Suggest("keep at least one")
+	}
+	return columns, err
+}
+
+func (f filter) Uses(in *table.Table) []int {
+	columns, _ := f.kept(in) // Bind has reported any error
+	return columns
+}
+
 func (f filter) Bind(_ context.Context, in *table.Table) ([]*table.Table, sdk.Apply, error) {
-	names, at := f.Include, f.At("include_fields")
-	if len(f.Exclude) > 0 {
-		at = f.At("exclude_fields")
-		if _, err := sdk.Columns(in, f.Exclude, at); err != nil {
-			return nil, nil, err
-		}
-		names = slices.DeleteFunc(in.ColumnNames(), func(name string) bool { return slices.Contains(f.Exclude, name) })
-	}
-	if len(names) == 0 {
-		return nil, nil, at.Errorf("no column of table %s is left", in.Name).Suggest("keep at least one")
-	}
-	columns, err := sdk.Columns(in, names, at)
+	columns, err := f.kept(in)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -1,0 +1,71 @@
+// Package sql is the Sql transform.
+package sql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"nexus/plugins/internal/expr"
+	"nexus/query"
+	"nexus/sdk"
+	"nexus/table"
+)
+
+// Plugin is the Sql transform.
+var Plugin = sdk.NewTransform("Sql", "Filters rows and computes columns with a SELECT.", open)
+
+// Options are the options of the Sql transform.
+type Options struct {
+	sdk.Written
+	Query   *sdk.Value `option:"query" required:"true" doc:"A SELECT from the plugin_input, or from dual."`
+	Columns *sdk.Value `option:"columns" doc:"A block of name = SQL type for the result's columns, in order. A value that its type cannot hold exactly is an error."`
+	Engine  string     `option:"engine" default:"ZETA" enum:"ZETA,INTERNAL" doc:"The dialect. Both names mean SeaTunnel's own."`
+}
+
+type transform struct{ expr.Query }
+
+func open(o Options, env sdk.Env) (sdk.Transform, error) {
+	place := func(fault *query.Error) *sdk.Problem { return placeIn(o.Query, fault) }
+	selected, fault := query.Parse(o.Query.Text)
+	if fault != nil {
+		return nil, place(fault)
+	}
+	t := &transform{expr.Query{Select: selected, Env: env, Place: place}}
+	if o.Columns == nil {
+		return t, nil
+	}
+	t.Declared = []table.Column{}
+	for _, f := range o.Columns.Fields {
+		p := query.NewParser(f.Value.Text, nil)
+		if t.Declared = append(t.Declared, table.Column{Name: f.Key, Type: p.Type()}); p.Kind != query.End {
+			p.Unexpected("the end of the type")
+		}
+		if p.Err != nil {
+			return nil, f.Value.Pos.Errorf("%s", p.Err.Message)
+		}
+	}
+	return t, nil
+}
+
+// placeIn gives a fault its place in the file where that is known, and otherwise its place in the query.
+func placeIn(text *sdk.Value, fault *query.Error) *sdk.Problem {
+	line, column := query.Place(text.Text, fault.At)
+	at, message := text.Pos, fmt.Sprintf("in the query at line %d, column %d: %s", line, column, fault.Message)
+	if text.Verbatim {
+		at, message = at.After(text.Text[:fault.At]), fault.Message
+	}
+	return at.Errorf("%s", message).Suggest("%s", fault.Suggestion)
+}
+
+func (t *transform) Bind(ctx context.Context, in *table.Table) ([]*table.Table, sdk.Apply, error) {
+	from := t.Root().From
+	if len(t.Env.Inputs) > 0 && !slices.ContainsFunc(append([]string{"dual", in.Name.Table, in.Name.String()}, t.Env.Inputs...), func(name string) bool {
+		return strings.EqualFold(name, from.Text)
+	}) {
+		warning := t.Place(query.Errorf(from.At, "the query reads its input, whatever FROM names").Suggest("write FROM %s, or FROM dual", t.Env.Inputs[0]))
+		t.Env.Warn(warning.Pos.Warnf("%s", warning.Message).Suggest("%s", warning.Suggestion))
+	}
+	return t.Query.Bind(ctx, in)
+}
