@@ -87,7 +87,7 @@ func (b *bench) contenders(c conversion) ([]contender, error) {
 		{"DuckDB", func() (cost, error) { return duck(sql) }, check},
 	}
 	if b.withJVM && c.data.name == "orders" && c.from == "csv" && c.codec == "snappy" && !c.infer {
-		contenders = append(contenders, b.seaTunnelCSV(c, in))
+		contenders = append(contenders, b.seaTunnelCSV(c.data, in, "", c.data.rows))
 	}
 	return contenders, nil
 }

@@ -80,14 +80,14 @@ func (b *bench) seaTunnel(job string) (cost, error) {
 }
 
 // seaTunnelCSV runs at parallelism 1, because at 2 this version writes some rows twice.
-func (b *bench) seaTunnelCSV(c conversion, in string) contender {
+func (b *bench) seaTunnelCSV(data dataset, in, transform string, rows int) contender {
 	job := fmt.Sprintf("env { parallelism = 1, job.mode = BATCH }\n"+
 		"source { LocalFile { path = %q, file_format_type = csv, field_delimiter = \",\", skip_header_row_number = 1, %s } }\n"+
-		"sink { LocalFile { path = %q, tmp_path = %q, file_format_type = parquet, compress_codec = snappy } }\n",
-		in, c.data.schema(), b.output(), filepath.Join(b.scratch, "staged"))
+		"%s\nsink { LocalFile { path = %q, tmp_path = %q, file_format_type = parquet, compress_codec = snappy } }\n",
+		in, data.schema(), transform, b.output(), filepath.Join(b.scratch, "staged"))
 	return contender{"SeaTunnel", func() (cost, error) { return b.seaTunnel(job) }, func() error {
-		result, err := duckdb.Query("SELECT count(DISTINCT id), count(*) FROM " + c.data.scan("parquet", b.output(), false))
-		if want := fmt.Sprint(c.data.rows); err == nil && (result.Rows[0][0] != want || result.Rows[0][1] != want) {
+		result, err := duckdb.Query("SELECT count(DISTINCT id), count(*) FROM " + data.scan("parquet", b.output(), false))
+		if want := fmt.Sprint(rows); err == nil && (result.Rows[0][0] != want || result.Rows[0][1] != want) {
 			return fmt.Errorf("wrote %s ids in %s rows, not %s", result.Rows[0][0], result.Rows[0][1], want)
 		}
 		return err

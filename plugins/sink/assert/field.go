@@ -33,10 +33,12 @@ func (r FieldRule) bind(t *table.Table, env sdk.Env) ([]check, error) {
 		return nil, err
 	}
 	actual := t.Columns[columns[0]].Type
-	if r.Type != nil && !fits(actual, r.Type.Type) {
+	var checks []check
+	if r.Type != nil && r.Type.ID == table.Null { // the type of a NULL, in a column of any type
+		checks = append(checks, check{columns[0], "field_type null", (*table.Vector).IsNull})
+	} else if r.Type != nil && !fits(actual, r.Type.Type) {
 		return nil, r.At("field_type").Errorf("column %q is %s, not %s", r.Name, actual, r.Type).Suggest("correct the rule or the schema")
 	}
-	var checks []check
 	var problems sdk.Problems
 	for _, rule := range r.Values {
 		if rule.Type != "" {
