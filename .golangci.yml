@@ -4,7 +4,11 @@ linters:
   enable: [copyloopvar, errorlint, gocritic, ineffassign, nolintlint, revive, unconvert, unparam, usestdlibvars, wastedassign]
   settings:
     errcheck:
-      exclude-functions: ["(*nexus/config.Problem).Suggest"] # it returns its receiver
+      exclude-functions: # each returns a problem that is already recorded
+        - (*nexus/config.Problem).Suggest
+        - (*nexus/config.Problem).Among
+        - (*nexus/query.Error).Suggest
+        - (*nexus/sqljob.converter).refuse
     gocritic:
       disabled-checks: [appendAssign]
   exclusions:

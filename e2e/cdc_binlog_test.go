@@ -20,15 +20,19 @@ func example(t *testing.T, name string) string {
 	return string(text)
 }
 
-func TestGoodsAreKeptInStep(t *testing.T) {
-	for _, version := range []string{testserver.MariaDB, testserver.MySQL84} {
-		server := mySQLServers[version](t)
-		const goods = "(goodsId int(11) NOT NULL DEFAULT '0', goodsName varchar(64), goodsPrice decimal(6,2), goodsStock int(11), goodsViews int(11), PRIMARY KEY (goodsId)) DEFAULT CHARSET=utf8"
-		server.Open(t, "").Run(`CREATE DATABASE mall; CREATE DATABASE report; CREATE TABLE mall.goods %s; CREATE TABLE report.goods %[1]s;
+func createGoods(t *testing.T, server *testserver.MySQL) (mall, report *database) {
+	const goods = "(goodsId int(11) NOT NULL DEFAULT '0', goodsName varchar(64), goodsPrice decimal(6,2), goodsStock int(11), goodsViews int(11), PRIMARY KEY (goodsId)) DEFAULT CHARSET=utf8"
+	server.Open(t, "").Run(`CREATE DATABASE mall; CREATE DATABASE report; CREATE TABLE mall.goods %s; CREATE TABLE report.goods %[1]s;
 			INSERT INTO mall.goods VALUES (1, 'Phone', 6399.00, 1000, 33445), (2, 'Watch', 4299.00, 800, 2235);
 			CREATE USER flink IDENTIFIED BY 'flink-password'; GRANT SELECT ON mall.goods TO flink; GRANT ALL ON report.* TO flink;
 			GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO flink`, goods)
-		mall, report := server.Open(t, "mall"), server.Open(t, "report")
+	return server.Open(t, "mall"), server.Open(t, "report")
+}
+
+func TestGoodsAreKeptInStep(t *testing.T) {
+	for _, version := range []string{testserver.MariaDB, testserver.MySQL84} {
+		server := mySQLServers[version](t)
+		mall, report := createGoods(t, server)
 		w := jobIn(t, strings.ReplaceAll(example(t, "mysql_cdc_to_mysql.conf"), "localhost:3306", fmt.Sprint("127.0.0.1:", server.Port)))
 		w.start("validate", "--connect", "-c", "job.conf").exits(0)
 		p := w.run().mirrors(mall, report, "SELECT * FROM goods")
@@ -42,8 +46,9 @@ func changeCounts(w *workspace, folder string) (counts map[string]int) {
 	counts = map[string]int{}
 	for _, text := range w.visible(folder) {
 		for line := range strings.Lines(text) {
-			data, _, _ := strings.Cut(line[strings.Index(line, `"data"`):], "]")
-			counts[data]++
+			_, rest, _ := strings.Cut(line, `"data"`)
+			data, _, _ := strings.Cut(rest, "]")
+			counts[`"data"`+data]++
 		}
 	}
 	return counts
@@ -261,7 +266,8 @@ func TestStartupAndStopModes(t *testing.T) {
 	onEachMySQL(t, func(t *testing.T, version string, from, _ *database) {
 		const later = 2_000_000_000 // a session's own clock, in seconds, ahead of everything else in the binlog
 		from.Run("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
-		afterOne, gtids := binlogEnd(from), ""
+		afterOne := binlogEnd(from)
+		var gtids string
 		if version == testserver.MariaDB {
 			gtids = from.Text("SELECT @@gtid_binlog_pos")
 		} else {

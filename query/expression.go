@@ -45,8 +45,10 @@ const (
 	Searched = "CASE"
 	// Simple is Searched with a first argument to compare with.
 	Simple = "CASE OF"
-	// Member takes a field, key or element, and Interval is an amount and a unit.
-	Member, Interval = "[]", "INTERVAL"
+	// Member takes a field, key or element.
+	Member = "[]"
+	// Interval is an amount and a unit.
+	Interval = "INTERVAL"
 )
 
 // NewCall makes a call.

@@ -4,6 +4,7 @@ package query
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -124,7 +125,7 @@ func (p *Parser) Take() Token {
 		kind, size = Word, strings.IndexByte(rest, '}')+1
 	case isWordRune(first):
 		kind, size = Word, len(rest)-len(strings.TrimLeftFunc(rest, isWordRune))
-	case len(rest) > 1 && strings.Contains(" <= >= <> != || == ", " "+rest[:2]+" "):
+	case len(rest) > 1 && slices.Contains([]string{"<=", ">=", "<>", "!=", "||", "=="}, rest[:2]):
 		size = 2
 	}
 	p.Token = Token{kind, rest[:size], at, at + size}

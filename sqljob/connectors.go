@@ -127,11 +127,12 @@ func (c *converter) connector(d *declaration, role string, usedAt int) *block {
 		if text := strings.TrimSpace(each.value.Text); isHOCON(text) {
 			value = text
 		}
-		if stated.Text == "" && withoutEffect.MatchString(name) {
+		switch {
+		case stated.Text == "" && withoutEffect.MatchString(name):
 			c.warn(each.key.At, "the option %q has no effect", name)
-		} else if name == "scan.parallelism" || name == "sink.parallelism" {
+		case name == "scan.parallelism" || name == "sink.parallelism":
 			p.set("parallelism", value, each.key.At)
-		} else {
+		default:
 			p.set(cmp.Or(m.renames[name], name), value, each.key.At)
 		}
 	}

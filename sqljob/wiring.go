@@ -53,6 +53,9 @@ func (c *converter) connect(input string, s *selection, to *declaration, listed 
 	if s != nil {
 		input = c.transform(input, "into_"+to.name.Text, s.text, s.At, columns)
 	}
+	if listed != nil {
+		input = c.inDeclaredOrder(input, to, listed, at)
+	}
 	if to.sink == nil {
 		if to.sink = c.connector(to, "sink", at); to.sink == nil {
 			return
@@ -60,6 +63,17 @@ func (c *converter) connect(input string, s *selection, to *declaration, listed 
 		c.sinks = append(c.sinks, to.sink)
 	}
 	to.sink.inputs = append(to.sink.inputs, input)
+}
+
+// inDeclaredOrder arranges the columns that an INSERT lists. The others are NULL.
+func (c *converter) inDeclaredOrder(input string, to *declaration, listed []string, at int) string {
+	var items []string
+	for _, each := range to.stored() {
+		if items = append(items, "NULL"); slices.Contains(listed, each.name.Text) {
+			items[len(items)-1] = query.Quote(each.name.Text)
+		}
+	}
+	return c.transform(input, "into_"+to.name.Text, "SELECT "+strings.Join(items, ", ")+" FROM dual", at, to.stored())
 }
 
 // stored returns the columns that are not computed.

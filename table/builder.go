@@ -248,6 +248,13 @@ func (b *Builder) reserveLike(v *Vector, factor float64) {
 
 // Size is about the memory of the values so far, in bytes.
 func (b *Builder) Size() int {
+	if b.Children == nil {
+		return len(b.data)
+	}
+	return b.nestedSize()
+}
+
+func (b *Builder) nestedSize() int {
 	size := len(b.data)
 	for _, child := range b.Children {
 		size += child.Size()

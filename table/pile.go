@@ -68,10 +68,15 @@ func (b *Builder) gather(v *Vector, places []Place) bool {
 	data := b.data
 	switch v.width {
 	case 0:
+		from, to := int32(0), int32(0) // neighbours are copied as one
 		for _, at := range places {
-			data = append(data, v.data[v.offsets[at.Row]:v.offsets[at.Row+1]]...)
-			b.offsets = append(b.offsets, int32(len(data)))
+			if start := v.offsets[at.Row]; start != to {
+				data, from = append(data, v.data[from:to]...), start
+			}
+			to = v.offsets[at.Row+1]
+			b.offsets = append(b.offsets, int32(len(data))+to-from)
 		}
+		data = append(data, v.data[from:to]...)
 	case 4:
 		for _, at := range places {
 			data = binary.NativeEndian.AppendUint32(data, binary.NativeEndian.Uint32(v.data[int(at.Row)*4:]))
@@ -79,6 +84,10 @@ func (b *Builder) gather(v *Vector, places []Place) bool {
 	case 8:
 		for _, at := range places {
 			data = binary.NativeEndian.AppendUint64(data, binary.NativeEndian.Uint64(v.data[int(at.Row)*8:]))
+		}
+	case decimal128Bytes:
+		for _, at := range places {
+			data = append(data, v.data[int(at.Row)*decimal128Bytes:][:decimal128Bytes]...)
 		}
 	default:
 		for _, at := range places {

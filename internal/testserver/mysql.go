@@ -138,7 +138,9 @@ func (m *MySQL) Source(database string) string {
 }
 
 // URL is the JDBC URL of a database.
-func (m *MySQL) URL(database string) string { return fmt.Sprintf("jdbc:mysql://127.0.0.1:%d/%s", m.Port, database) }
+func (m *MySQL) URL(database string) string {
+	return fmt.Sprintf("jdbc:mysql://127.0.0.1:%d/%s", m.Port, database)
+}
 
 // Open returns a client of a database that exists.
 func (m *MySQL) Open(t testing.TB, database string) *SQL {

@@ -77,7 +77,9 @@ func (p *Postgres) Source(database string) string {
 }
 
 // URL is the JDBC URL of a database.
-func (p *Postgres) URL(database string) string { return fmt.Sprintf("jdbc:postgresql://127.0.0.1:%d/%s", p.Port, database) }
+func (p *Postgres) URL(database string) string {
+	return fmt.Sprintf("jdbc:postgresql://127.0.0.1:%d/%s", p.Port, database)
+}
 
 // NewDatabase returns a client of a new database.
 func (p *Postgres) NewDatabase(t testing.TB) *SQL {

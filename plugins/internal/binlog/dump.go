@@ -48,7 +48,7 @@ func (s *Server) Follow(ctx context.Context, from Position, serverID uint32) (*S
 	stream := &Stream{Blocks: blocks, server: s, at: from, tables: map[uint64]*TableMap{}}
 	stream.Close = func() {
 		cancel()
-		for range blocks { //nolint:revive // waits for the receiver to end
+		for range blocks { // waits for the receiver to end
 		}
 		stream.payload.close()
 	}

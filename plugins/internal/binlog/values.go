@@ -145,7 +145,7 @@ var addressSizes = map[string]int{"uuid": 16, "inet6": 16, "inet4": 4}
 // text decodes the types of text and bytes.
 func (d *Decoder) text(ctx context.Context, c *mysql.Column, s stored, b *table.Builder) mysql.Decoder {
 	convert, prefix := d.server.converter(ctx, c.Charset), 1+min(s.size>>8, 1)
-	kind, size := byte(protocol.MYSQL_TYPE_STRING), c.Size*mysql.CharWidth(c.Charset)
+	kind, size := protocol.MYSQL_TYPE_STRING, c.Size*mysql.CharWidth(c.Charset)
 	switch c.Type {
 	case "varchar", "varbinary":
 		kind = protocol.MYSQL_TYPE_VARCHAR

@@ -17,7 +17,11 @@ import (
 const FromJSON = "FROM JSON"
 
 // What FromJSON does about a failure. With SkipRow, its error is a Skipped.
-const Fail, SkipValue, SkipRow = "FAIL", "SKIP", "SKIP_ROW"
+const (
+	Fail      = "FAIL"
+	SkipValue = "SKIP"
+	SkipRow   = "SKIP_ROW"
+)
 
 // Skipped is the failure of a row that is to be left out.
 type Skipped struct{ error }

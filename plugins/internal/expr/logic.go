@@ -165,10 +165,29 @@ func compare(c *call) *node {
 	holds := map[string][3]bool{
 		"=": {1: true}, "<>": {true, false, true}, "<": {true}, "<=": {true, true}, ">": {2: true}, ">=": {false, true, true},
 	}[c.Text]
-	return c.apply(kernel{result: boolean, each: func(out *table.Builder, a []*arg, row int) error {
+	return c.apply(kernel{result: boolean, whole: compareToConstant(holds), each: func(out *table.Builder, a []*arg, row int) error {
 		out.Bool(holds[compared(a[0], row, a[1], row)+1])
 		return nil
 	}})
+}
+
+// compareToConstant does the commonest comparisons without a call for each row.
+func compareToConstant(holds [3]bool) func(*table.Builder, []*arg) {
+	return func(out *table.Builder, a []*arg) {
+		column, limit := a[0], a[1]
+		switch x, y := column.Type, limit.Type; {
+		case !limit.Constant:
+		case x.Integer() && y.Integer(), x.ID == y.ID && isTime(x):
+			for row, n := 0, limit.Int(0); row < column.Len(); row++ {
+				value := column.Int(row)
+				out.Bool(holds[1+boolInt(value > n)-boolInt(value < n)])
+			}
+		case x.ID == table.String && holds[0] == holds[2]:
+			for row, s := 0, limit.Bytes(0); row < column.Len(); row++ {
+				out.Bool(bytes.Equal(column.Bytes(row), s) == holds[1])
+			}
+		}
+	}
 }
 
 // same is IS NOT DISTINCT FROM.
@@ -225,17 +244,17 @@ func junction(c *call) *node {
 		for _, operand := range operands {
 			value := operand.eval(f, open)
 			for row, undecided := range open {
-				if undecided && value.null(row) {
+				if !value.null(row) { // no branch on the value, which is as good as random
+					open[row] = boolInt(undecided)&boolInt(value.bool(row) != deciding) != 0
+				} else if undecided {
 					unknown[row] = true
-				} else if undecided && value.bool(row) == deciding {
-					open[row] = false
 				}
 			}
 		}
 		out := table.NewBuilder(boolean)
 		out.Reserve(f.rows, 0)
 		for row, undecided := range open {
-			if undecided && unknown[row] {
+			if unknown[row] && undecided {
 				out.Null()
 			} else {
 				out.Bool(deciding != undecided)
@@ -296,9 +315,9 @@ func choice(c *call) *node {
 		for i := 0; i < last; i += 2 {
 			condition := args[i].eval(f, open)
 			for row := range taken {
-				if taken[row] = open[row] && !condition.null(row) && condition.bool(row); taken[row] {
-					open[row], chosen[row] = false, int32(len(values))
-				}
+				takes := boolInt(open[row]) & boolInt(!condition.null(row) && condition.bool(row))
+				taken[row], open[row] = takes != 0, boolInt(open[row]) > takes
+				chosen[row] += int32(takes * len(values))
 			}
 			values = append(values, args[i+1].eval(f, taken))
 		}

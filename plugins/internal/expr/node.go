@@ -122,6 +122,9 @@ type kernel struct {
 	// each is the step. A kernel that needs memory of its own has start instead, which makes one for each batch.
 	each  step
 	start func(*frame) step
+	// whole, if set, is offered arguments without NULLs, of which the first is no constant. It appends
+	// every row's result at once, or nothing, and cannot fail.
+	whole func(out *table.Builder, a []*arg)
 	// seesNull hands rows with a NULL argument to the step. Otherwise their result is NULL.
 	seesNull bool
 	// lenient makes a failure NULL.
@@ -181,8 +184,13 @@ func (k *kernel) run(f *frame, wanted mask, a []*arg) *arg {
 		}
 	}
 	grows := k.result.ID == table.String || k.result.ID == table.Bytes || k.result.Nested()
-	if grows && len(a) > 0 && a[0].Type.ID == table.String && !a[0].Constant {
-		out.Reserve(0, len(a[0].Run()))
+	if grows {
+		out.Reserve(0, f.textBytes(a))
+	}
+	if k.whole != nil && nullable == nil && !a[0].Constant {
+		if k.whole(out, a); out.Len() > 0 {
+			return newArg(k.result, out.Finish(), false)
+		}
 	}
 rows:
 	for row := range f.rows {
@@ -197,7 +205,7 @@ rows:
 			}
 		}
 		err := each(out, a, row)
-		if grows && err == nil {
+		if grows && err == nil && out.Size() > MaxString {
 			err = f.checkSize(out)
 		}
 		if err != nil {
@@ -210,11 +218,22 @@ rows:
 	return newArg(k.result, out.Finish(), false)
 }
 
-func (f *frame) checkSize(out *table.Builder) error {
-	if size := out.Size(); size > MaxString {
-		if f.tooLarge = size > columnBytes && f.rows > 1; !out.Type.Nested() && len(out.Last()) > MaxString {
-			return errTooLong
+// textBytes guesses the size of a result by its arguments.
+func (f *frame) textBytes(a []*arg) (size int) {
+	const shortConstant = 8
+	for _, value := range a {
+		if value.Type.ID == table.String && value.Constant {
+			size += min(len(value.Run()), shortConstant) * f.rows
+		} else if value.Type.ID == table.String {
+			size += len(value.Run())
 		}
+	}
+	return min(size, columnBytes)
+}
+
+func (f *frame) checkSize(out *table.Builder) error {
+	if f.tooLarge = out.Size() > columnBytes && f.rows > 1; !out.Type.Nested() && len(out.Last()) > MaxString {
+		return errTooLong
 	}
 	return nil
 }

@@ -174,8 +174,8 @@ func (f *frame) passing(b table.Batch, what string, out sdk.Rejecter, keep *arg)
 			if err := out.Reject(bad); err != nil {
 				return nil, err
 			}
-		} else if keep == nil || !keep.null(row) && keep.bool(row) {
-			rows = append(rows, int32(row))
+		} else if keep == nil || !keep.null(row) {
+			rows = append(rows, int32(row))[:len(rows)+boolInt(keep == nil || keep.bool(row))]
 		}
 	}
 	return rows, nil

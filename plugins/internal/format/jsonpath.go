@@ -130,7 +130,8 @@ func (f *JSONFinder) bounds(step *pathStep, opener byte, depth int) (from, to in
 	}
 	start, length := f.at, 0
 	f.at++
-	for more := true; err == nil; length++ {
+	for ; err == nil; length++ {
+		var more bool
 		if more, err = f.more(']', length == 0); !more {
 			break
 		}

@@ -29,7 +29,9 @@ type Options struct {
 	CustomSQL  string `option:"custom_sql" placeholders:"tables" doc:"For CUSTOM_PROCESSING, a statement to run first."`
 	Indexes    bool   `option:"create_index" default:"true" doc:"Give a created table the source's indexes besides its key."`
 
-	_ struct{} `inert:"batch_size,batch_interval_ms,use_copy_statement,auto_commit" doc:"rows are written as they come, by the fastest way that is exact"`
+	BatchSize int `option:"batch_size" tuning:"true" doc:"No effect: rows are written as they come."`
+
+	_ struct{} `inert:"batch_interval_ms,use_copy_statement,auto_commit" doc:"rows are written as they come, by the fastest way that is exact"`
 	_ struct{} `inert:"max_retries,max_commit_attempts" doc:"a write is repeated for three times connection_check_timeout_sec"`
 	_ struct{} `inert:"xa_data_source_class_name,transaction_timeout_sec" doc:"exactly once needs no XA"`
 	_ struct{} `inert:"support_upsert_by_query_primary_key_exist,is_primary_key_updated,support_upsert_by_insert_only" doc:"upserts and changes of a key always work"`
@@ -58,6 +60,9 @@ func (o *Options) check(env sdk.Env) (rules []keyRule, _ error) {
 		problems = append(problems, o.At("data_save_mode").Errorf("CUSTOM_PROCESSING needs custom_sql").Suggest("add it"))
 	} else if !custom && o.CustomSQL != "" {
 		env.Warn(o.At("custom_sql").Warnf(`"custom_sql" has no effect without data_save_mode = CUSTOM_PROCESSING`))
+	}
+	if o.BatchSize != 0 {
+		env.Warn(o.At("batch_size").Warnf(`"batch_size" has no effect: rows are written as they come`))
 	}
 	for _, option := range []string{"table", "tablePrefix", "tableSuffix", "field_ide", "schema_save_mode", "create_index"} {
 		if o.Query != "" && o.Has(option) {

@@ -128,7 +128,8 @@ func (f *lineFile) write(b table.Batch, rejecter sdk.Rejecter) (err error) {
 		chunk = compressedChunk
 	}
 	f.encoder.load(b)
-	for row, rows := 0, 0; row < b.Len(); row += rows {
+	var rows int
+	for row := 0; row < b.Len(); row += rows {
 		if f.pending, rows, err = f.encoder.appendLine(f.pending, row); err != nil {
 			err = rejecter.Reject(sdk.BadRowOf(b, row, err))
 		} else if len(f.pending) >= chunk {

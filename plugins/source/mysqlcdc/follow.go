@@ -77,7 +77,7 @@ func (f *follower) run(ctx context.Context) (err error) {
 	if err := f.findNewcomers(ctx); err != nil {
 		return err
 	}
-	if f.stream, err = f.server.Follow(ctx, f.work.At, f.serverID); err != nil {
+	if f.stream, err = f.server.Follow(ctx, f.At, f.serverID); err != nil {
 		return err
 	}
 	defer f.stream.Close()
@@ -127,7 +127,7 @@ func (f *follower) consume(ctx context.Context) error {
 	for {
 		e, err := f.stream.Next()
 		if err != nil {
-			return f.server.Explain(ctx, f.work.At, err)
+			return f.server.Explain(ctx, f.At, err)
 		}
 		if e == nil {
 			return nil
@@ -282,7 +282,7 @@ func (f *follower) rest() work {
 		return f.work
 	}
 	if at := f.stream.Position(); at.File != "" {
-		f.work.At = at
+		f.At = at
 	}
 	for _, t := range f.touched {
 		done, name := f.done(), t.shown.Name.String()

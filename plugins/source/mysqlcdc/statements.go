@@ -92,7 +92,7 @@ type ddl struct {
 }
 
 func (d ddl) apply(ctx context.Context) error {
-	names := d.Statement.Tables
+	names := d.Tables
 	switch d.Verb {
 	case mysql.Create:
 		return d.create(ctx, names[0])
@@ -108,7 +108,7 @@ func (d ddl) apply(ctx context.Context) error {
 	case mysql.DropDatabase:
 		delete(d.Encodings, names[0].Database)
 		all := slices.SortedFunc(maps.Keys(d.tracked), func(a, b table.Name) int { return strings.Compare(a.Table, b.Table) })
-		names = slices.DeleteFunc(all, func(name table.Name) bool { return name.Database != d.Statement.Tables[0].Database })
+		names = slices.DeleteFunc(all, func(name table.Name) bool { return name.Database != d.Tables[0].Database })
 	}
 	for _, name := range names {
 		var err error
@@ -191,8 +191,8 @@ func (d ddl) alter(ctx context.Context, name table.Name) error {
 		layout, err = d.Apply(before)
 	}
 	switch t := d.live(name); {
-	case len(d.Statement.Tables) > 1 && d.Statement.Tables[1] != name:
-		return d.rename(ctx, d.Statement.Tables, &layout)
+	case len(d.Tables) > 1 && d.Tables[1] != name:
+		return d.rename(ctx, d.Tables, &layout)
 	case before == nil:
 		return nil
 	case t == nil:
