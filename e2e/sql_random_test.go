@@ -28,7 +28,7 @@ var productions = map[string][2][]string{
 	}},
 	"b": {{"b", "(i > j)", "true"}, {
 		"(<b> and <b>)", "(<b> or <b>)", "(not <b>)", "(<i> <= <i>)", "(<d> > <i>)", "(<d> = <d>)", "(<s> < <s>)", "(<s> <> <s>)", "(<t> >= <t>)", "(<s> like '%a_')",
-		"(<s> not like '_b%')", "(<i> in (<i>, 3, <i>))", "(<s> not in ('ab', <s>))", "(<i> between <i> and <i>)", "(<d> is null)", "(<b> is not null)",
+		"(<s> not like '_b%')", "(<i> in (<i>, 3, <i>))", "(<s> not in ('ab', <s>))", "(<i> between <i> and <i>)", "(<d> is null)", "(d >= 2)", "(d < cast(-0.25 as decimal(3, 2)))", "(<i> < 2)", "(<s> = 'ab')", "(<b> is not null)",
 	}},
 	"t": {{"t", "cast('2000-02-29 12:00:00' as timestamp)"}, {"(<t> + interval '13' month)", "(<t> - interval '50' hour)", "cast(cast(<t> as date) as timestamp)", "coalesce(<t>, <t>)"}},
 }
@@ -53,10 +53,11 @@ func TestRandomExpressionsAgreeWithDuckDB(t *testing.T) {
 		query := fmt.Sprintf("select id, %s from input where id %% 2 = 0 or %s", strings.Join(items, ", "), randomExpression(random, "b", 2))
 		w := jobIn(t, fmt.Sprintf("source { LocalFile { path = in.parquet, file_format_type = parquet } }\ntransform { Sql { query = %q } }\n"+
 			"sink { LocalFile { path = out, file_format_type = parquet } }", query))
-		w.duck(`CREATE MACRO pick(n, salt, size) AS CASE WHEN hash(n, salt, 1) % 6 > 0 THEN (hash(n, salt) % size)::BIGINT END;
+		w.duck(fmt.Sprintf("CREATE MACRO nulls() AS %d;", seed%2) + // columns without NULLs take shorter ways
+			`CREATE MACRO pick(n, salt, size) AS CASE WHEN hash(n, salt, 1) % 6 >= nulls() THEN (hash(n, salt) % size)::BIGINT END;
 			CREATE MACRO word(n, salt) AS ['', 'a', 'ab', ' abab ', 'Éb', '12', 'xaé', '新品ab'][pick(n, salt, 8) + 1];
 			COPY (SELECT n id, pick(n, 1, 11) - 5 i, pick(n, 2, 2000) - 1000 j, ((pick(n, 3, 20000) - 10000) * 0.005)::DECIMAL(9, 3) d, ((pick(n, 4, 200) - 100) * 0.25)::DECIMAL(20, 2) e,
-			  word(n, 5) s, word(n, 6) u, pick(n, 7, 2) = 1 b, make_timestamp((pick(n, 8, 3000000000) - 1000000000) * 1000000) t FROM range(500) r(n)) TO 'DIR/in.parquet'`)
+			  word(n, 5) s, ['', 'aZ', 'ab', '@[' || chr(96) || '{'][pick(n, 6, 4) + 1] u, pick(n, 7, 2) = 1 b, make_timestamp((pick(n, 8, 3000000000) - 1000000000) * 1000000) t FROM range(500) r(n)) TO 'DIR/in.parquet'`)
 		w.run().exits(0)
 		firsts := w.duck(fmt.Sprintf(`CREATE VIEW input AS FROM 'DIR/in.parquet'; SELECT %s, min(id) FILTER (ours.id IS NULL OR theirs.id IS NULL)
 			FROM 'DIR/out/*.parquet' ours FULL JOIN (%s) theirs USING (id)`, strings.Join(differing, ", "), query))

@@ -110,6 +110,19 @@ func (b *Builder) Bytes(v []byte) {
 	b.offsets = append(b.offsets, int32(len(b.data)))
 }
 
+// Part appends the start of a value, which Bytes ends.
+func (b *Builder) Part(v []byte) { b.data = append(b.data, v...) }
+
+// CopyStrings appends a whole string column without NULLs, and returns the copy's bytes to be changed in place.
+func (b *Builder) CopyStrings(v *Vector) []byte {
+	start := len(b.data)
+	for row := range v.length {
+		b.offsets = append(b.offsets, int32(start)+v.offsets[row+1]-v.offsets[0])
+	}
+	b.data = append(b.data, v.Run()...)
+	return b.data[start:]
+}
+
 // String is Bytes for a Go string.
 func (b *Builder) String(v string) {
 	b.data = append(b.data, v...)
@@ -217,8 +230,13 @@ func (b *Builder) validity() *memory.Buffer {
 
 func packBits(flags []byte) []byte {
 	bits := make([]byte, bitutil.BytesForBits(int64(len(flags))))
-	for i, flag := range flags {
-		bits[i/8] |= flag << (i % 8)
+	const collect = 0x0102040810204080 // moves the low bit of each byte into the highest byte
+	i := 0
+	for ; i+8 <= len(flags); i += 8 {
+		bits[i/8] = byte(binary.LittleEndian.Uint64(flags[i:]) * collect >> 56)
+	}
+	for ; i < len(flags); i++ {
+		bits[i/8] |= flags[i] << (i % 8)
 	}
 	return bits
 }

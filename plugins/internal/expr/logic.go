@@ -171,25 +171,6 @@ func compare(c *call) *node {
 	}})
 }
 
-// compareToConstant does the commonest comparisons without a call for each row.
-func compareToConstant(holds [3]bool) func(*table.Builder, []*arg) {
-	return func(out *table.Builder, a []*arg) {
-		column, limit := a[0], a[1]
-		switch x, y := column.Type, limit.Type; {
-		case !limit.Constant:
-		case x.Integer() && y.Integer(), x.ID == y.ID && isTime(x):
-			for row, n := 0, limit.Int(0); row < column.Len(); row++ {
-				value := column.Int(row)
-				out.Bool(holds[1+boolInt(value > n)-boolInt(value < n)])
-			}
-		case x.ID == table.String && holds[0] == holds[2]:
-			for row, s := 0, limit.Bytes(0); row < column.Len(); row++ {
-				out.Bool(bytes.Equal(column.Bytes(row), s) == holds[1])
-			}
-		}
-	}
-}
-
 // same is IS NOT DISTINCT FROM.
 func same(c *call) *node {
 	compared := c.comparable()
@@ -290,7 +271,7 @@ func (c *call) unite(places []int, fallback table.Type) table.Type {
 
 // gather makes one column of each row's chosen value. chosen is an index into values.
 func (f *frame) gather(t table.Type, wanted mask, values []*arg, chosen []int32) *arg {
-	k := kernel{result: t, seesNull: true, each: func(out *table.Builder, a []*arg, row int) error {
+	k := kernel{result: t, seesNull: true, whole: gatherStrings(chosen), each: func(out *table.Builder, a []*arg, row int) error {
 		a[chosen[row]].copyTo(out, row)
 		return nil
 	}}

@@ -116,15 +116,17 @@ var (
 // step appends the result for one row, or nothing if it fails.
 type step func(out *table.Builder, a []*arg, row int) error
 
+// wholeStep appends the results of all rows at once, or nothing, and cannot fail. It is offered only
+// arguments without NULLs, whose strings together are within MaxString.
+type wholeStep func(out *table.Builder, a []*arg, rows int)
+
 // kernel is a function of some arguments.
 type kernel struct {
 	result table.Type
 	// each is the step. A kernel that needs memory of its own has start instead, which makes one for each batch.
 	each  step
 	start func(*frame) step
-	// whole, if set, is offered arguments without NULLs, of which the first is no constant. It appends
-	// every row's result at once, or nothing, and cannot fail.
-	whole func(out *table.Builder, a []*arg)
+	whole wholeStep
 	// seesNull hands rows with a NULL argument to the step. Otherwise their result is NULL.
 	seesNull bool
 	// lenient makes a failure NULL.
@@ -184,11 +186,12 @@ func (k *kernel) run(f *frame, wanted mask, a []*arg) *arg {
 		}
 	}
 	grows := k.result.ID == table.String || k.result.ID == table.Bytes || k.result.Nested()
+	likely, most := f.textBytes(a)
 	if grows {
-		out.Reserve(0, f.textBytes(a))
+		out.Reserve(0, likely)
 	}
-	if k.whole != nil && nullable == nil && !a[0].Constant {
-		if k.whole(out, a); out.Len() > 0 {
+	if k.whole != nil && most <= MaxString && !slices.ContainsFunc(a, (*arg).HasNulls) {
+		if k.whole(out, a, f.rows); out.Len() > 0 {
 			return newArg(k.result, out.Finish(), false)
 		}
 	}
@@ -218,17 +221,17 @@ rows:
 	return newArg(k.result, out.Finish(), false)
 }
 
-// textBytes guesses the size of a result by its arguments.
-func (f *frame) textBytes(a []*arg) (size int) {
+// textBytes guesses the size of a result, and gives that of all its string arguments.
+func (f *frame) textBytes(a []*arg) (likely, most int) {
 	const shortConstant = 8
 	for _, value := range a {
 		if value.Type.ID == table.String && value.Constant {
-			size += min(len(value.Run()), shortConstant) * f.rows
+			likely, most = likely+min(len(value.Run()), shortConstant)*f.rows, most+len(value.Run())*f.rows
 		} else if value.Type.ID == table.String {
-			size += len(value.Run())
+			likely, most = likely+len(value.Run()), most+len(value.Run())
 		}
 	}
-	return min(size, columnBytes)
+	return min(likely, columnBytes), most
 }
 
 func (f *frame) checkSize(out *table.Builder) error {

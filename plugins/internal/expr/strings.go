@@ -33,8 +33,8 @@ func init() {
 		return utf8.AppendRune(dst, rune(n)), nil
 	}, bigint))
 	define("||,CONCAT,CONCAT_WS", 1, -1, concat)
-	define("UPPER,UCASE", 1, 1, maker(changeCase('a', bytes.ToUpper), text))
-	define("LOWER,LCASE", 1, 1, maker(changeCase('A', bytes.ToLower), text))
+	define("UPPER,UCASE", 1, 1, caseChanger('a', bytes.ToUpper))
+	define("LOWER,LCASE", 1, 1, caseChanger('A', bytes.ToLower))
 	define("LEFT", 2, 2, cutter(func(s []byte, a []*arg, row int) []byte { return s[:skip(s, a[1].int(row))] }, text, bigint))
 	define("RIGHT", 2, 2, cutter(func(s []byte, a []*arg, row int) []byte { return s[skipBack(s, a[1].int(row)):] }, text, bigint))
 	define("SUBSTRING,SUBSTR", 2, 3, func(c *call) *node {
@@ -154,7 +154,11 @@ func concat(c *call) *node {
 			c.wrongType(i, "array<string>")
 		}
 	}
-	return c.apply(kernel{result: text, seesNull: c.Text != "||", start: appender(func(dst []byte, a []*arg, row int) ([]byte, error) {
+	var whole wholeStep
+	if first == 0 {
+		whole = joinStrings
+	}
+	return c.apply(kernel{result: text, seesNull: c.Text != "||", whole: whole, start: appender(func(dst []byte, a []*arg, row int) ([]byte, error) {
 		var separator []byte
 		parts := 0
 		add := func(part []byte) {
@@ -197,6 +201,13 @@ func changeCase(first byte, general func([]byte) []byte) appender {
 			}
 		}
 		return dst, nil
+	}
+}
+
+func caseChanger(first byte, general func([]byte) []byte) func(*call) *node {
+	return func(c *call) *node {
+		c.signature(text)
+		return c.apply(kernel{result: text, whole: changeASCIICase(first), start: changeCase(first, general).step})
 	}
 }
 

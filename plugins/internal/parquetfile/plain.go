@@ -145,7 +145,19 @@ func (c *chunk) appendStrings(dst []byte, v *table.Vector, rows []int32) []byte 
 func (c *chunk) appendWideDecimals(dst []byte, v *table.Vector, rows []int32) []byte {
 	less := func(a, b []byte) bool { return int8(a[0]) < int8(b[0]) || a[0] == b[0] && bytes.Compare(a, b) < 0 }
 	b, width := &c.bounds, c.TypeLength()
+	least, most := int64(math.MaxInt64), int64(math.MinInt64)
 	for _, row := range rows {
+		n, small := v.SmallDecimal(int(row))
+		if small && least <= n && n <= most && width >= 8 { // it moves neither bound
+			for range width - 8 {
+				dst = append(dst, byte(n>>63))
+			}
+			dst = binary.BigEndian.AppendUint64(dst, uint64(n))
+			continue
+		}
+		if small {
+			least, most = min(least, n), max(most, n)
+		}
 		var bigEndian [32]byte
 		for i, word := range v.Decimal(int(row)).Array() {
 			binary.BigEndian.PutUint64(bigEndian[24-8*i:], word)
