@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"nexus/internal/testserver"
 )
 
-// latency commits one row each millisecond, and measures from before its INSERT until a reader of the target sees it.
+// latency commits one row each millisecond, and measures until a reader of the target sees it:
+// from its commit, and from when it was due, which adds the stalls of the source.
 func (b *bench) latency() error {
 	defer b.stopServers()
 	const changes = 20_000
@@ -29,6 +31,8 @@ func (b *bench) latency() error {
 	if err := testserver.Eventually(s.matches(target.digest)); err != nil {
 		return err
 	}
+	syscall.Sync() // the new servers' files
+	committed, seen := make([]time.Time, changes), make([]time.Time, changes)
 	start, written := time.Now(), make(chan error, 1)
 	due := func(i int) time.Time { return start.Add(time.Duration(i) * time.Millisecond) }
 	go func() {
@@ -36,26 +40,38 @@ func (b *bench) latency() error {
 		for i := 0; i < changes && err == nil; i++ {
 			time.Sleep(time.Until(due(i)))
 			err = s.source.run(fmt.Sprintf("INSERT INTO orders SELECT %d, customer_id, sku, status, quantity, price, weight, created_at, email, note FROM orders WHERE id = 1", s.rows+i))
+			committed[i] = time.Now()
 		}
 		written <- err
 	}()
-	delays := make([]time.Duration, changes)
 	for next := 0; next < changes; time.Sleep(2 * time.Millisecond) {
 		ids, err := target.numbers(fmt.Sprintf("SELECT id - %d FROM orders WHERE id >= %d", s.rows, s.rows+next))
 		if err != nil || time.Since(due(changes)) > time.Minute {
 			return cmp.Or(err, <-written, errors.New("the changes did not arrive"))
 		}
 		for _, i := range ids {
-			delays[i] = cmp.Or(delays[i], time.Since(due(i)))
+			seen[i] = cmp.Or(seen[i], time.Now())
 		}
-		for next < changes && delays[next] != 0 {
+		for next < changes && !seen[next].IsZero() {
 			next++
 		}
 	}
+	if err := <-written; err != nil {
+		return err
+	}
+	fmt.Println("\n| At 1,000 changes a second, to MySQL | Half within | 99% | All |\n|---|--:|--:|--:|")
+	printDelays("From the commit", seen, func(i int) time.Time { return committed[i] })
+	printDelays("From when the INSERT was due", seen, due)
+	return nil
+}
+
+func printDelays(name string, seen []time.Time, since func(int) time.Time) {
+	delays := make([]time.Duration, len(seen))
+	for i := range seen {
+		delays[i] = seen[i].Sub(since(i)).Round(100 * time.Microsecond)
+	}
 	slices.Sort(delays)
-	at := func(share float64) time.Duration { return delays[int(share*(changes-1))].Round(100 * time.Microsecond) }
-	fmt.Printf("\nAt 1,000 changes a second, half reach a MySQL target within %v, 99%% within %v, and all within %v.\n", at(0.5), at(0.99), at(1))
-	return <-written
+	fmt.Printf("| %s | %v | %v | %v |\n", name, delays[len(seen)/2], delays[len(seen)*99/100], delays[len(seen)-1])
 }
 
 func (e endpoint) numbers(query string) (all []int, _ error) {
