@@ -143,7 +143,7 @@ func (c *Conn) Close() {
 	const comQuit = "\x01\x00\x00\x00\x01" // without it, the server logs an aborted connection
 	if c.client != nil {
 		_ = c.socket.SetWriteDeadline(time.Now().Add(time.Second))
-		_, _ = c.client.Conn.Write([]byte(comQuit))
+		_, _ = c.client.Write([]byte(comQuit))
 	}
 	_ = c.socket.Close()
 }
