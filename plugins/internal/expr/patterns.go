@@ -33,6 +33,7 @@ func init() {
 	})
 	define("REGEXP_REPLACE,"+ReplaceFirst, 3, 4, func(c *call) *node {
 		all := c.Text != ReplaceFirst
+		c.as(1, text)
 		if c.as(2, text); c.err == nil && c.args[1].value != nil && c.args[2].value != nil && !c.args[2].value.null(0) {
 			if re, err := sdk.CompileRegexp(string(c.args[1].value.text(0))); err == nil {
 				if _, err := parseReplacement(re, string(c.args[2].value.text(0))); err != nil {

@@ -66,6 +66,7 @@ trim('xxaxx', 'x') => a
 repeat('ab', 2) => abab
 soundex('Robert') => R163
 regexp_replace(s, '(?<= )(\d)(\d)', '$2$1') => Größe 21
+regexp_replace(s, null, 'x') => (null)
 regexp_substr(s, '\d+') => 12
 regexp_like(s, '^gr', 'i') => true
 md5('a') => 0cc175b9c0f1b6a831c399e269772661
@@ -105,6 +106,7 @@ func TestFaultsAreNamedWithTheirPlace(t *testing.T) {
 		"select tgas from t":                                        {"line 1, column 8", `did you mean "tags"`},
 		"select id,\n  uper(s) from t":                              {"line 2, column 3", "UPPER"},
 		"select sqrt(tags) from t":                                  {"line 1, column 13", "SQRT"},
+		"select regexp_replace(s, 1, 'x') from t":                   {"needs string"},
 		"select id from t where":                                    {"job.conf:1:"},
 		"select id from t group by id":                              {"GROUP"},
 		"select " + strings.Repeat("(", 9999) + "1":                 {"500"},
