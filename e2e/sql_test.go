@@ -108,3 +108,20 @@ func TestColumnsThatNothingUsesAreNotRead(t *testing.T) {
 	jobIn(t, job+`transform { Sql { query = "select id * 10 as n from dual" } }`).run().exits(0, `{"n":10}`, `{"n":20}`)
 	jobIn(t, job).run().exits(1, "more than 1 row")
 }
+
+func TestEveryConnectorNameGivesAValidJob(t *testing.T) {
+	const login = "'url' = 'jdbc:mysql://127.0.0.1:3306/shop', 'username' = 'u', 'password' = 'secret-word', "
+	const broker = "'rocketmq', 'nameServerAddress' = '127.0.0.1:9876', 'topic' = "
+	for _, c := range [][4]string{
+		{"'stream-x', 'number-of-rows' = '3'", "'stream-x'", "FakeSource", "Console"},
+		{"'binlog-x', " + login + "'table' = 'shop.a'", "'mysql-x', " + login + "'table-name' = 'b'", "MySQL-CDC", "Jdbc"},
+		{"'mysql-x', " + login + "'table-name' = 'a', 'scan.fetch-size' = '9'", "'file-x', 'path' = 'out', 'format' = 'json'", "Jdbc", "LocalFile"},
+		{broker + "'a', 'consumerGroup' = 'g'", broker + "'b', 'format' = 'canal-json'", "Rocketmq", "canal_json"},
+		{"'jdbc', " + login + "'table-name' = 'a'", "'blackhole'", "table_path", "log.print.data"},
+	} {
+		w := newWorkspace(t, files{"job.sql": fmt.Sprintf(`CREATE TABLE a (id INT, name STRING) WITH ('connector' = %s);
+			CREATE TABLE b (id INT, name STRING) WITH ('connector' = %s); INSERT INTO b SELECT * FROM a`, c[0], c[1])})
+		w.start("convert", "job.sql").exits(0, c[2], c[3])
+		w.start("validate", "-c", "job.sql").exits(0)
+	}
+}
