@@ -30,7 +30,7 @@ type Access string
 
 // The kinds of access. To Look at a missing file is to look at an empty database.
 const (
-	Read  Access = "ro"
+	Read  Access = "rw&_pragma=query_only(1)" // with mode ro, SQLite cannot roll back what a crash left
 	Write Access = "rwc"
 	Look  Access = "look"
 )
