@@ -33,8 +33,8 @@ func init() {
 		return utf8.AppendRune(dst, rune(n)), nil
 	}, bigint))
 	define("||,CONCAT,CONCAT_WS", 1, -1, concat)
-	define("UPPER,UCASE", 1, 1, caseChanger('a', bytes.ToUpper))
-	define("LOWER,LCASE", 1, 1, caseChanger('A', bytes.ToLower))
+	define("UPPER,UCASE", 1, 1, changeCase('a', bytes.ToUpper))
+	define("LOWER,LCASE", 1, 1, changeCase('A', bytes.ToLower))
 	define("LEFT", 2, 2, cutter(func(s []byte, a []*arg, row int) []byte { return s[:skip(s, a[1].int(row))] }, text, bigint))
 	define("RIGHT", 2, 2, cutter(func(s []byte, a []*arg, row int) []byte { return s[skipBack(s, a[1].int(row)):] }, text, bigint))
 	define("SUBSTRING,SUBSTR", 2, 3, func(c *call) *node {
@@ -189,26 +189,26 @@ func concat(c *call) *node {
 }
 
 // changeCase changes the ASCII letters from first on itself, and leaves other text to the library.
-func changeCase(first byte, general func([]byte) []byte) appender {
-	return func(dst []byte, a []*arg, row int) ([]byte, error) {
-		dst = append(dst, a[0].text(row)...)
-		for i, c := range dst {
-			if c >= utf8.RuneSelf {
-				return general(dst), nil
-			}
-			if c-first < 26 {
-				dst[i] = c ^ 0x20
-			}
+func changeCase(first byte, general func([]byte) []byte) func(*call) *node {
+	each := appender(func(dst []byte, a []*arg, row int) ([]byte, error) {
+		if dst = append(dst, a[0].text(row)...); !flipCase(dst, first) {
+			return general(dst), nil
 		}
 		return dst, nil
+	})
+	return func(c *call) *node {
+		c.signature(text)
+		return c.apply(kernel{result: text, whole: changeASCIICase(first), start: each.step})
 	}
 }
 
-func caseChanger(first byte, general func([]byte) []byte) func(*call) *node {
-	return func(c *call) *node {
-		c.signature(text)
-		return c.apply(kernel{result: text, whole: changeASCIICase(first), start: changeCase(first, general).step})
+// flipCase changes the 26 letters from first on, and reports whether all of s is ASCII.
+func flipCase(s []byte, first byte) bool {
+	var seen byte
+	for i, c := range s {
+		seen, s[i] = seen|c, c^byte(boolInt(c-first < 26)<<5)
 	}
+	return seen < utf8.RuneSelf
 }
 
 func trimmer(trim func([]byte, string) []byte) func(*call) *node {

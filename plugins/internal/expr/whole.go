@@ -3,7 +3,6 @@ package expr
 import (
 	"bytes"
 	"slices"
-	"unicode/utf8"
 
 	"nexus/table"
 )
@@ -36,18 +35,9 @@ func compareToConstant(holds [3]bool) wholeStep {
 	}
 }
 
-// changeASCIICase flips the 26 letters from first on.
 func changeASCIICase(first byte) wholeStep {
 	return func(out *table.Builder, a []*arg, _ int) {
-		if a[0].Constant {
-			return
-		}
-		var seen byte
-		run := out.CopyStrings(&a[0].Vector)
-		for i, c := range run {
-			seen, run[i] = seen|c, c^byte(boolInt(c-first < 26)<<5)
-		}
-		if seen >= utf8.RuneSelf {
+		if !a[0].Constant && !flipCase(out.CopyStrings(&a[0].Vector), first) {
 			out.Truncate(0)
 		}
 	}
