@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"nexus/plugins"
+	"nexus/sdk"
 	"nexus/sdk/sdktest"
 )
 
@@ -63,6 +64,30 @@ func TestTransforms(t *testing.T) {
 			} else if result.Must(t); describe(&got) != c[1] {
 				t.Errorf("got  %s\nwant %s", describe(&got), c[1])
 			}
+		})
+	}
+}
+
+func TestTransformsConform(t *testing.T) {
+	options := map[string]string{
+		"Copy":             "fields { again = c_string }",
+		"Replace":          `replace_field = c_string, pattern = "[a-e]", replacement = "<$0>", is_regex = true`,
+		"Split":            "split_field = c_string, separator = e, output_fields = [a, b]",
+		"RegexExtract":     `source_field = c_string, regex_pattern = "(.)(.)", output_fields = [a, b]`,
+		"JsonPath":         `columns = [{ src_field = c_string, path = "$.a", dest_field = a, column_error_handle_way = SKIP }]`,
+		"FilterRowKind":    "exclude_kinds = [DELETE]",
+		"RowKindExtractor": "",
+		"FieldRename":      "convert_case = UPPER",
+		"TableRename":      "prefix = old_",
+		"TableMerge":       "table = merged",
+		"TableFilter":      `table_pattern = ".*"`,
+		"DataValidator":    "row_error_handle_way = SKIP, field_rules = [{ field_name = c_int, rule_type = NOT_NULL }]",
+	}
+	for name, text := range options {
+		t.Run(name, func(t *testing.T) {
+			all := plugins.All()
+			p := all[slices.IndexFunc(all, func(p sdk.Plugin) bool { return p.Name == name })]
+			sdktest.Transform(t, p, text, sdktest.Sample(sdktest.AllTypes(), 0, 50))
 		})
 	}
 }

@@ -164,4 +164,8 @@ func TestAPluginAddsAFunction(t *testing.T) {
 	sdktest.Equal(t, "rows", c.Rows(), []string{"+I 4|(null)"})
 	_, result = ask(t, fields, oneRow, "select half(id) from t", half)
 	result.Fails(t, "row 1", "it is odd")
+	c, result = ask(t, fields, oneRow, "select begins(s, 'Gr') from t",
+		sdk.Function2("begins", "Tests for a prefix.", func(s, prefix string) (bool, error) { return strings.HasPrefix(s, prefix), nil }))
+	result.Must(t)
+	sdktest.Equal(t, "rows", c.Rows(), []string{"+I true"})
 }
