@@ -56,6 +56,8 @@ func Execute(ctx context.Context, plugins []sdk.Plugin, args []string, stdout, s
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(stdout, "nexus", version()) },
 	})
+	root.AddCommand(stateCommands(plugins)...)
+	root.AddCommand(contributedCommands(plugins)...)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

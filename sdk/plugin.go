@@ -40,6 +40,8 @@ type Plugin struct {
 	Configure func(*config.Decoder, *config.Value) (Common, Opener)
 	// Function is set in place of Configure for the FunctionRole.
 	Function *Function
+	// Commands are added to the command line.
+	Commands []Command
 }
 
 // Opener makes a configured plugin, once for validation and again for each attempt at the job.
