@@ -41,6 +41,7 @@ type node struct {
 	open    sdk.Opener // nil if the block's options are wrong
 	inputs  []*node
 	readers []*node
+	meters  sdk.Meters
 
 	parallelism, writtenParallelism int
 }

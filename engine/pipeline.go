@@ -79,7 +79,7 @@ func (j *Job) openPipeline(around surroundings) (*pipeline, config.Problems) {
 			Job: j.ID, Output: cmp.Or(n.common.Output, "default"), Streaming: j.Settings.Streaming(), Offline: around.offline, Resumed: around.resumed,
 			Inputs: n.inputNames(), Functions: j.functions, Parallelism: n.parallelism, WrittenParallelism: n.writtenParallelism,
 			BatchRows: limitedBatch(defaultBatchRows, j.Settings.RowsLimit), BatchBytes: limitedBatch(defaultBatchBytes, j.Settings.BytesLimit),
-			Warn: around.warn, Log: s.log, Stdout: around.stdout, StateDir: around.stateDir, Feeds: p.feeds, InCommit: rejecter{s, &s.refused},
+			Meters: &n.meters, Warn: around.warn, Log: s.log, Stdout: around.stdout, StateDir: around.stateDir, Feeds: p.feeds, InCommit: rejecter{s, &s.refused},
 		})
 		if err != nil {
 			problems.Add(n.pos, err)

@@ -87,6 +87,8 @@ type Env struct {
 	Feeds func(endpoint string) bool
 	// InCommit takes the rows that a sink's target refuses in Commit or Settle, from one goroutine at a time.
 	InCommit Rejecter
+	// Meters takes the plugin's own counters. It may be nil, and can be used all the same.
+	Meters *Meters
 	// Warn reports something about the options that does not stop the job.
 	Warn   func(*Problem)
 	Log    *slog.Logger
