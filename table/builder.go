@@ -116,10 +116,12 @@ func (b *Builder) Part(v []byte) { b.data = append(b.data, v...) }
 // CopyStrings appends a whole string column without NULLs, and returns the copy's bytes to be changed in place.
 func (b *Builder) CopyStrings(v *Vector) []byte {
 	start := len(b.data)
-	for row := range v.length {
-		b.offsets = append(b.offsets, int32(start)+v.offsets[row+1]-v.offsets[0])
-	}
-	b.data = append(b.data, v.Run()...)
+	b.FillStrings(v.length, func(data []byte, ends []int32) []byte {
+		for row := range ends {
+			ends[row] = int32(start) + v.offsets[row+1] - v.offsets[0]
+		}
+		return append(data, v.Run()...)
+	})
 	return b.data[start:]
 }
 

@@ -1,6 +1,9 @@
 package table
 
-import "encoding/binary"
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+)
 
 // Pile is batches of one table from which rows are picked, many times over.
 type Pile struct {
@@ -39,8 +42,12 @@ func (p *Pile) Take(places []Place) Batch {
 			column.Copy(&p.vectors[at.Batch][c], int(at.Row))
 		}
 	}
-	for _, at := range places {
-		p.built.End(p.batches[at.Batch].Kind(int(at.Row)))
+	if len(p.batches) == 1 && p.batches[0].Kinds == nil {
+		p.built.EndInserts(len(places))
+	} else {
+		for _, at := range places {
+			p.built.End(p.batches[at.Batch].Kind(int(at.Row)))
+		}
 	}
 	taken := p.built.Batch()
 	taken.Meta = pileMeta{p.batches, places}
@@ -65,35 +72,30 @@ func (b *Builder) gather(v *Vector, places []Place) bool {
 	if v.HasNulls() || v.Type.Nested() || v.Type.ID == Boolean {
 		return false
 	}
-	data := b.data
 	switch v.width {
 	case 0:
-		from, to := int32(0), int32(0) // neighbours are copied as one
-		for _, at := range places {
-			if start := v.offsets[at.Row]; start != to {
-				data, from = append(data, v.data[from:to]...), start
+		from, offsets := v.Strings()
+		b.FillStrings(len(places), func(data []byte, ends []int32) []byte {
+			for i, at := range places {
+				data = AppendValue(data, from[offsets[at.Row]:offsets[at.Row+1]])
+				ends[i] = int32(len(data))
 			}
-			to = v.offsets[at.Row+1]
-			b.offsets = append(b.offsets, int32(len(data))+to-from)
-		}
-		data = append(data, v.data[from:to]...)
+			return data
+		})
 	case 4:
-		for _, at := range places {
-			data = binary.NativeEndian.AppendUint32(data, binary.NativeEndian.Uint32(v.data[int(at.Row)*4:]))
-		}
+		pick(arrow.GetData[int32](b.Extend(len(places))), arrow.GetData[int32](v.data), places)
 	case 8:
-		for _, at := range places {
-			data = binary.NativeEndian.AppendUint64(data, binary.NativeEndian.Uint64(v.data[int(at.Row)*8:]))
-		}
+		pick(arrow.GetData[int64](b.Extend(len(places))), arrow.GetData[int64](v.data), places)
 	case decimal128Bytes:
-		for _, at := range places {
-			data = append(data, v.data[int(at.Row)*decimal128Bytes:][:decimal128Bytes]...)
-		}
+		pick(arrow.GetData[decimal128.Num](b.Extend(len(places))), arrow.GetData[decimal128.Num](v.data), places)
 	default:
-		for _, at := range places {
-			data = append(data, v.Bytes(int(at.Row))...)
-		}
+		return false
 	}
-	b.data = data
 	return true
+}
+
+func pick[T int32 | int64 | decimal128.Num](out, values []T, places []Place) {
+	for i, at := range places {
+		out[i] = values[at.Row]
+	}
 }

@@ -34,6 +34,13 @@ func (r *Rows) End(kind Kind) {
 	r.count++
 }
 
+// EndInserts completes n inserts whose columns were appended one after another.
+func (r *Rows) EndInserts(n int) {
+	if r.count += n; r.kinds != nil {
+		r.kinds = append(r.kinds, make([]Kind, n)...)
+	}
+}
+
 // Truncate takes back everything after the first n rows, including a row that was not ended.
 func (r *Rows) Truncate(n int) {
 	for _, c := range r.Columns {

@@ -221,19 +221,31 @@ func junction(c *call) *node {
 	c.signature(boolean)
 	deciding, operands := c.Text == "OR", c.args
 	return combine(boolean, operands, func(f *frame, wanted mask) *arg {
-		open, unknown := f.copyOf(wanted), make([]bool, f.rows)
+		open, decides := f.copyOf(wanted), make([]bool, f.rows)
+		var unknown []bool
 		for _, operand := range operands {
 			value := operand.eval(f, open)
-			for row, undecided := range open {
-				if !value.null(row) { // no branch on the value, which is as good as random
-					open[row] = boolInt(undecided)&boolInt(value.bool(row) != deciding) != 0
-				} else if undecided {
+			value.truths(decides, deciding)
+			for row, undecided := range open { // no branch on the value, which is as good as random
+				open[row] = boolInt(undecided) > boolInt(decides[row])
+			}
+			for row := 0; value.HasNulls() && row < f.rows; row++ {
+				if open[row] && value.null(row) {
+					if unknown == nil {
+						unknown = make([]bool, f.rows)
+					}
 					unknown[row] = true
 				}
 			}
 		}
 		out := table.NewBuilder(boolean)
-		out.Reserve(f.rows, 0)
+		if out.Reserve(f.rows, 0); unknown == nil {
+			flags := out.Extend(f.rows)
+			for row, undecided := range open {
+				flags[row] = byte(boolInt(deciding != undecided))
+			}
+			return newArg(boolean, out.Finish(), false)
+		}
 		for row, undecided := range open {
 			if unknown[row] && undecided {
 				out.Null()
@@ -294,9 +306,9 @@ func choice(c *call) *node {
 		open, taken, chosen := f.copyOf(wanted), make(mask, f.rows), make([]int32, f.rows)
 		values := make([]*arg, 1, len(results))
 		for i := 0; i < last; i += 2 {
-			condition := args[i].eval(f, open)
+			args[i].eval(f, open).truths(taken, true)
 			for row := range taken {
-				takes := boolInt(open[row]) & boolInt(!condition.null(row) && condition.bool(row))
+				takes := boolInt(open[row]) & boolInt(taken[row])
 				taken[row], open[row] = takes != 0, boolInt(open[row]) > takes
 				chosen[row] += int32(takes * len(values))
 			}

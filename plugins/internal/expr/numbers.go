@@ -101,7 +101,8 @@ func arithmetic(c *call) *node {
 	}
 	switch {
 	case x.Integer() && y.Integer():
-		return c.apply(kernel{result: table.Of(max(x.ID, y.ID, table.Int)), each: integerStep(c.Text)})
+		t := table.Of(max(x.ID, y.ID, table.Int))
+		return c.apply(kernel{result: t, whole: exactArithmetic(c.Text, x.Type, y.Type, t), each: integerStep(c.Text)})
 	case isExact(x.Type) && isExact(y.Type):
 		return c.decimalArithmetic(asDecimal(x.Type), asDecimal(y.Type))
 	case c.Text == "MOD": // by the digits that the numbers print as, so MOD(13, 5.4) is 2.2
@@ -194,7 +195,8 @@ func (c *call) decimalArithmetic(x, y table.Type) *node {
 	if scale > table.MaxPrecision {
 		return c.refuse(-1, "the product would have %d decimals, and a decimal has at most %d digits; ROUND a factor", scale, table.MaxPrecision)
 	}
-	return c.apply(kernel{result: decimalWith(whole, scale, x, y), each: decimalStep(c.Text, halfUp)})
+	t := decimalWith(whole, scale, x, y)
+	return c.apply(kernel{result: t, whole: exactArithmetic(c.Text, c.args[0].Type, c.args[1].Type, t), each: decimalStep(c.Text, halfUp)})
 }
 
 func changeSign(c *call) *node {

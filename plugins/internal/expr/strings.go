@@ -35,11 +35,11 @@ func init() {
 	define("||,CONCAT,CONCAT_WS", 1, -1, concat)
 	define("UPPER,UCASE", 1, 1, changeCase('a', bytes.ToUpper))
 	define("LOWER,LCASE", 1, 1, changeCase('A', bytes.ToLower))
-	define("LEFT", 2, 2, cutter(func(s []byte, a []*arg, row int) []byte { return s[:skip(s, a[1].int(row))] }, text, bigint))
-	define("RIGHT", 2, 2, cutter(func(s []byte, a []*arg, row int) []byte { return s[skipBack(s, a[1].int(row)):] }, text, bigint))
+	define("LEFT", 2, 2, cutter(func(s []byte, a []*arg, row int) []byte { return s[:skip(s, a[1].int(row))] }, nil, text, bigint))
+	define("RIGHT", 2, 2, cutter(func(s []byte, a []*arg, row int) []byte { return s[skipBack(s, a[1].int(row)):] }, nil, text, bigint))
 	define("SUBSTRING,SUBSTR", 2, 3, func(c *call) *node {
 		c.spell(0)
-		return cutter(substring, text, bigint)(c)
+		return cutter(substring, cutASCII, text, bigint)(c)
 	})
 	define("TRIM", 1, 2, trimmer(bytes.Trim))
 	define("LTRIM", 1, 2, trimmer(bytes.TrimLeft))
@@ -98,10 +98,10 @@ func maker(f appender, types ...table.Type) func(*call) *node {
 }
 
 // cutter is a function that returns a part of its first argument.
-func cutter(cut func(s []byte, a []*arg, row int) []byte, types ...table.Type) func(*call) *node {
+func cutter(cut func(s []byte, a []*arg, row int) []byte, whole wholeStep, types ...table.Type) func(*call) *node {
 	return func(c *call) *node {
 		c.signature(types...)
-		return c.apply(kernel{result: text, each: func(out *table.Builder, a []*arg, row int) error {
+		return c.apply(kernel{result: text, whole: whole, each: func(out *table.Builder, a []*arg, row int) error {
 			out.Bytes(cut(a[0].text(row), a, row))
 			return nil
 		}})
@@ -217,7 +217,7 @@ func trimmer(trim func([]byte, string) []byte) func(*call) *node {
 			return trim(s, " ")
 		}
 		return trim(s, string(a[1].text(row)))
-	}, text)
+	}, nil, text)
 }
 
 func repeat(dst, s []byte, times int64) ([]byte, error) {

@@ -122,7 +122,11 @@ func (c *call) extract(i int, name string) *node {
 	} else if ofDay == nil && ofClock[0] == 0 {
 		c.refuse(0, "there is no part %s; %s", name, sdk.Choose(name, slices.Concat(slices.Sorted(maps.Keys(dayParts)), slices.Sorted(maps.Keys(clockParts)), []string{"EPOCH"})))
 	}
-	return c.apply(kernel{result: result, each: func(out *table.Builder, a []*arg, row int) error {
+	var whole wholeStep
+	if n.ID == table.Timestamp {
+		whole = mapInts(i, part)
+	}
+	return c.apply(kernel{result: result, whole: whole, each: func(out *table.Builder, a []*arg, row int) error {
 		out.Int(part(clock(a[i], row)))
 		return nil
 	}})

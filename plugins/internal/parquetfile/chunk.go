@@ -55,25 +55,33 @@ func (c *chunk) add(column *table.Vector) {
 	if c.unique || c.dictionary.full || c.PhysicalType() == parquet.Types.Boolean {
 		c.plain = c.appendPlain(c.plain, values, present)
 	} else {
-		c.file.scratch.plain = c.appendPlain(c.file.scratch.plain[:0], values, present)
-		c.addIndexed(c.file.scratch.plain, len(present))
+		c.addIndexed(values, present)
 	}
 	if len(c.plain) >= pageBytes || len(c.definitions) >= pageValues || c.dictionary.full && len(c.indexes) > 0 {
 		c.endPage()
 	}
 }
 
-// addIndexed puts plain values through the dictionary, or else turns the open page into a plain one.
-func (c *chunk) addIndexed(plain []byte, count int) {
-	before := len(c.indexes)
+// addIndexed puts values through the dictionary, or else turns the open page into a plain one.
+func (c *chunk) addIndexed(v *table.Vector, rows []int32) {
+	d, s, before := &c.dictionary, c.file.scratch, len(c.indexes)
 	var pays bool
-	if c.indexes, pays = c.dictionary.index(c.indexes, plain, count, c.width()); pays {
+	if d.seen < recentAfterRows || d.count() > recentMostValues {
+		s.plain = c.appendPlain(s.plain[:0], v, rows)
+		c.indexes, pays = d.index(c.indexes, s.plain, len(rows), c.width())
+	} else {
+		if d.recent == nil {
+			d.recent = new(recent)
+		}
+		pays = c.indexRecent(v, rows)
+	}
+	if pays {
 		return
 	}
 	for _, i := range c.indexes[:before] {
 		c.plain = append(c.plain, c.dictionary.value(i)...)
 	}
-	c.plain, c.indexes, c.dictionary.full = append(c.plain, plain...), nil, true
+	c.plain, c.indexes, c.dictionary.full = c.appendPlain(c.plain, v, rows), nil, true
 	if c.indexedPages == 0 {
 		c.unique, c.dictionary = true, dictionary{}
 	}

@@ -24,11 +24,19 @@ type dictionary struct {
 	slots []uint16
 	seen  int
 	full  bool
+	// recent is nil until the column has shown that it has few values.
+	recent *recent
 }
 
 func (d *dictionary) count() int { return max(len(d.ends)-1, 0) }
 
-func (d *dictionary) held() int { return cap(d.plain) + 4*cap(d.ends) + 2*cap(d.slots) }
+func (d *dictionary) held() int {
+	bytes := cap(d.plain) + 4*cap(d.ends) + 2*cap(d.slots)
+	if d.recent != nil {
+		bytes += recentBytes
+	}
+	return bytes
+}
 
 func (d *dictionary) value(i uint16) []byte { return d.plain[d.ends[i]:d.ends[i+1]] }
 

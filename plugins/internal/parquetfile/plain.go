@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
@@ -72,6 +73,14 @@ func (c *chunk) appendIntegers(dst []byte, v *table.Vector, rows []int32) []byte
 	if c.bounds.some {
 		least, most = c.bounds.leastInt, c.bounds.mostInt
 	}
+	if data, width := v.Fixed(); len(rows) == v.Len() && width == c.width() {
+		if wide {
+			c.bounds.leastInt, c.bounds.mostInt = extremes(arrow.GetData[int64](data), least, most)
+		} else {
+			c.bounds.leastInt, c.bounds.mostInt = extremes(arrow.GetData[int32](data), least, most)
+		}
+		return append(dst, data...)
+	}
 	for _, row := range rows {
 		value := v.Int(int(row))
 		if least, most = min(least, value), max(most, value); wide {
@@ -82,6 +91,13 @@ func (c *chunk) appendIntegers(dst []byte, v *table.Vector, rows []int32) []byte
 	}
 	c.bounds.leastInt, c.bounds.mostInt = least, most
 	return dst
+}
+
+func extremes[T int32 | int64](values []T, least, most int64) (int64, int64) {
+	for _, value := range values {
+		least, most = min(least, int64(value)), max(most, int64(value))
+	}
+	return least, most
 }
 
 func (c *chunk) appendFloat(dst []byte, value float64) []byte {
@@ -126,7 +142,7 @@ func (c *chunk) appendStrings(dst []byte, v *table.Vector, rows []int32) []byte 
 	leastPrefix, mostPrefix := prefix(least), prefix(most)
 	for _, row := range rows {
 		value := v.Bytes(int(row))
-		dst = append(binary.LittleEndian.AppendUint32(dst, uint32(len(value))), value...)
+		dst = table.AppendValue(binary.LittleEndian.AppendUint32(dst, uint32(len(value))), value)
 		start := prefix(value)
 		if start <= leastPrefix && bytes.Compare(value, least) < 0 {
 			least, leastPrefix = value, start
@@ -149,10 +165,11 @@ func (c *chunk) appendWideDecimals(dst []byte, v *table.Vector, rows []int32) []
 	for _, row := range rows {
 		n, small := v.SmallDecimal(int(row))
 		if small && least <= n && n <= most && width >= 8 { // it moves neither bound
-			for range width - 8 {
-				dst = append(dst, byte(n>>63))
+			start := len(dst)
+			for len(dst) < start+width-8 {
+				dst = binary.BigEndian.AppendUint64(dst, uint64(n>>63))
 			}
-			dst = binary.BigEndian.AppendUint64(dst, uint64(n))
+			dst = binary.BigEndian.AppendUint64(dst[:start+width-8], uint64(n))
 			continue
 		}
 		if small {

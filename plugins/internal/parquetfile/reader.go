@@ -17,8 +17,10 @@ import (
 
 // Reader reads one Parquet file. It is for one goroutine.
 type Reader struct {
-	file  *file.Reader
-	arrow *pqarrow.FileReader
+	from       parquet.ReaderAtSeeker
+	properties *parquet.ReaderProperties
+	file       *file.Reader
+	arrow      *pqarrow.FileReader
 }
 
 // RowGroup is the size of a part of a file that can be read alone.
@@ -37,7 +39,7 @@ func NewReader(from parquet.ReaderAtSeeker) (_ *Reader, err error) {
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	properties.BufferedStreamEnabled = true // else a whole row group is in memory
 	properties.PageStreamingEnabled = true
-	r := &Reader{}
+	r := &Reader{from: from, properties: properties}
 	if r.file, err = file.NewParquetReader(from, file.WithReadProps(properties)); err != nil {
 		return nil, fmt.Errorf("this is not a whole Parquet file (%w); check file_format_type and file_filter_pattern", err)
 	}
@@ -101,14 +103,10 @@ func (r *Reader) Group(ctx context.Context, group int, columns []int) (_ *GroupR
 		}
 		field := r.arrow.Manifest.Fields[c]
 		g.names, g.types = append(g.names, field.Field.Name), append(g.types, t)
-		if id := field.Field.Type.ID(); id == arrow.STRING || id == arrow.BINARY {
-			chunk, err := r.file.RowGroup(group).Column(field.ColIndex)
-			if err != nil {
-				return nil, err
-			}
-			g.columns = append(g.columns, &stringColumn{
-				chunk: chunk.(*file.ByteArrayColumnChunkReader), builder: table.NewBuilder(t), optional: chunk.Descriptor().MaxDefinitionLevel() > 0,
-			})
+		if flat, err := r.flat(group, field); err != nil {
+			return nil, err
+		} else if flat != nil {
+			g.columns = append(g.columns, flat)
 			continue
 		}
 		reader, err := r.arrow.GetFieldReader(ctx, c, leaves, []int{group})

@@ -49,6 +49,8 @@ type Layout struct {
 type scratch struct {
 	present, everyRow   []int32
 	plain, page, packed []byte
+	places, missed      []int32
+	found               []uint16
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}

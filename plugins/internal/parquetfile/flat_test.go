@@ -1,0 +1,145 @@
+package parquetfile
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"nexus/table"
+)
+
+// randomBatch has a column of each flat type, with NULLs and repeats as often as the seed says.
+func randomBatch(random *rand.Rand, rows int) table.Batch {
+	t := &table.Table{}
+	for i, of := range []table.Type{
+		table.Of(table.Int), table.Of(table.BigInt), table.Of(table.Float), table.Of(table.Double), table.Of(table.Date),
+		table.Of(table.Timestamp), table.DecimalOf(9, 2), table.DecimalOf(18, 4), table.Of(table.String), table.Of(table.Bytes),
+	} {
+		t.Columns = append(t.Columns, table.Column{Name: fmt.Sprint("c", i), Type: of})
+	}
+	built := table.NewRows(t)
+	for _, column := range built.Columns {
+		nulls, distinct := []float64{0, 0, 0.001, 0.5, 1}[random.IntN(5)], []int64{1, 5, 300, 1e8}[random.IntN(4)]
+		for range rows {
+			switch n := random.Int64N(distinct) - distinct/2; {
+			case random.Float64() < nulls:
+				column.Null()
+			case column.Type.ID == table.String || column.Type.ID == table.Bytes:
+				column.String(strings.Repeat(fmt.Sprint(n, "\x00"), int(n&7)))
+			case column.Type.ID == table.Float || column.Type.ID == table.Double:
+				column.Float(float64(n) / 4)
+			default:
+				column.Int(n)
+			}
+		}
+	}
+	built.EndInserts(rows)
+	return built.Batch()
+}
+
+func writtenByArrow(t testing.TB, random *rand.Rand, b table.Batch) []byte {
+	var data bytes.Buffer
+	properties := parquet.NewWriterProperties(parquet.WithStoreDecimalAsInteger(true), parquet.WithDictionaryDefault(random.IntN(3) > 0),
+		parquet.WithDataPageVersion(parquet.DataPageVersion(random.IntN(2))), parquet.WithDataPageSize(1<<(6+random.IntN(12))),
+		parquet.WithBatchSize(100), parquet.WithDictionaryPageSizeLimit(1<<(8+random.IntN(12))),
+		parquet.WithCompression([]compress.Compression{compress.Codecs.Uncompressed, compress.Codecs.Snappy, compress.Codecs.Zstd}[random.IntN(3)]))
+	whole := array.NewTableFromRecords(b.Table.Arrow(), []arrow.RecordBatch{b.Rows})
+	if err := pqarrow.WriteTable(whole, &data, 1<<20, properties, pqarrow.DefaultWriterProps()); err != nil {
+		t.Fatal(err)
+	}
+	return data.Bytes()
+}
+
+func TestReadsWhatArrowWrote(t *testing.T) {
+	for seed := range uint64(40) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		want := randomBatch(random, 1+random.IntN(3000))
+		r, err := NewReader(bytes.NewReader(writtenByArrow(t, random, want)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		group, err := r.Group(t.Context(), 0, want.Table.All())
+		if err != nil {
+			t.Fatal(err)
+		}
+		for at := 0; at < want.Len(); {
+			arrays, rows, err := group.Next(1 + random.IntN(900))
+			if err != nil || rows == 0 {
+				t.Fatalf("seed %d, row %d: %d rows, %v", seed, at, rows, err)
+			}
+			for i, got := range arrays {
+				if _, flat := group.columns[i].(*flatColumn); !flat || !array.SliceEqual(got, 0, int64(rows), want.Rows.Column(i), int64(at), int64(at+rows)) {
+					t.Fatalf("seed %d: column %d (flat: %v) differs from row %d on", seed, i, flat, at)
+				}
+			}
+			at += rows
+		}
+		group.Close()
+	}
+}
+
+func TestArrowReadsWhatWasWritten(t *testing.T) {
+	for seed := range uint64(10) {
+		random := rand.New(rand.NewPCG(seed, 2))
+		want := randomBatch(random, 3*recentAfterRows)
+		layout, err := NewLayout(want.Table, WriterOptions{Codec: compress.Codecs.Snappy})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var data bytes.Buffer
+		w := layout.NewWriter(&data)
+		for at := 0; at < want.Len(); at += 1024 {
+			w.Write(want.Slice(at, at+1024))
+		}
+		if err := w.Close(); err != nil {
+			t.Fatal(err)
+		}
+		got, err := pqarrow.ReadTable(t.Context(), bytes.NewReader(data.Bytes()), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i, column := range want.Rows.Columns() {
+			if !array.ChunkedEqual(got.Column(i).Data(), arrow.NewChunked(column.DataType(), []arrow.Array{column})) {
+				t.Errorf("seed %d: column %d differs", seed, i)
+			}
+		}
+	}
+}
+
+// FuzzPages damages the pages of a file, and leaves its footer.
+func FuzzPages(f *testing.F) {
+	f.Add(uint64(1), uint16(30), []byte{0xFF, 0xFF, 0xFF, 0x7F})
+	f.Add(uint64(2), uint16(900), []byte{0})
+	f.Fuzz(func(t *testing.T, seed uint64, at uint16, damage []byte) {
+		random := rand.New(rand.NewPCG(seed%16, 3))
+		b := randomBatch(random, 100)
+		data := writtenByArrow(t, random, b)
+		pages := data[:len(data)/2]
+		copy(pages[int(at)%len(pages):], damage)
+		r, err := NewReader(bytes.NewReader(data))
+		if err != nil {
+			return
+		}
+		group, err := r.Group(context.Background(), 0, b.Table.All())
+		if err != nil {
+			return
+		}
+		defer group.Close()
+		arrays, _, _ := group.Next(b.Len())
+		for _, values := range arrays {
+			if err := array.ValidateFull(values); err != nil && !strings.Contains(err.Error(), "utf8") && !strings.Contains(err.Error(), "precision") {
+				t.Fatal(err)
+			}
+		}
+	})
+}
