@@ -15,6 +15,8 @@ type SQL struct {
 	URL, Database  string
 	User, Password string
 	t              testing.TB
+	// ask stands in for DB where a server has no driver.
+	ask func(sql string) ([]string, error)
 }
 
 // Login returns the options with which a job reaches the database.
@@ -28,7 +30,13 @@ func (c *SQL) Run(format string, args ...any) *SQL {
 	if len(args) > 0 {
 		format = fmt.Sprintf(format, args...)
 	}
-	if _, err := c.Exec(format); err != nil {
+	var err error
+	if c.ask != nil {
+		_, err = c.ask(format)
+	} else {
+		_, err = c.Exec(format)
+	}
+	if err != nil {
 		c.t.Fatalf("%v in: %.500s", err, format)
 	}
 	return c
@@ -36,6 +44,9 @@ func (c *SQL) Run(format string, args ...any) *SQL {
 
 // Try returns the rows of a query, each as its values with a bar between them.
 func (c *SQL) Try(query string) (lines []string, err error) {
+	if c.ask != nil {
+		return c.ask(query)
+	}
 	rows, err := c.Query(query)
 	if err != nil {
 		return nil, err

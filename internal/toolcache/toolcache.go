@@ -110,3 +110,15 @@ func Conda(name string, packages ...string) (string, error) {
 	})
 	return filepath.Join(dir, "env", "bin"), err
 }
+
+// Debs returns a folder into which some of Debian's packages are unpacked, so that no service is set up.
+// Their dependencies must be listed too.
+func Debs(name string, packages ...string) (string, error) {
+	return Once(name, packages, func(dir string) error {
+		if _, err := exec.LookPath("apt-get"); err != nil {
+			return fmt.Errorf("%w: apt-get", ErrNoInstaller)
+		}
+		const script = `cd "$0" && apt-get download -qq "$@" && for deb in *.deb; do dpkg -x "$deb" . && rm "$deb" || exit; done`
+		return Run("sh", append([]string{"-c", script, dir}, packages...)...)
+	})
+}
