@@ -43,6 +43,9 @@ func printSummary(to io.Writer, name string, report *engine.Report) {
 	rows := newTable(to)
 	fmt.Fprintln(rows, "PLUGIN\tTABLE\tREAD\tWRITTEN\tSKIPPED")
 	for _, t := range report.Tables {
+		if t.DeadLetters {
+			continue
+		}
 		read, written := strconv.FormatInt(t.Moved, 10), "-"
 		if t.Role == sdk.SinkRole {
 			read, written = written, read
@@ -51,6 +54,9 @@ func printSummary(to io.Writer, name string, report *engine.Report) {
 	}
 	_ = rows.Flush() // there is nowhere left to report it
 	for _, t := range report.Tables {
+		if t.DeadLetters && t.Moved > 0 {
+			fmt.Fprintf(to, "%d dead letters went to %s, as table %s\n", t.Moved, t.Plugin, printable(t.Table))
+		}
 		if t.NulledDates > 0 {
 			fmt.Fprintf(to, "%s: %d invalid dates were read as NULL\n", printable(t.Table), t.NulledDates)
 		}

@@ -169,8 +169,12 @@ func (d *Decoder) option(v *Value, target reflect.Value, o *Option) {
 	}
 	defined := true
 	if !isBlock(inner) {
+		secret := map[*Value]bool{}
 		v.walk(func(part *Value) {
-			if inner != secretType && o.tag.Get("tuning") == "" {
+			for _, f := range part.Fields {
+				secret[f.Value] = o.tag.Get("credentials") != "" && holdsSecret.MatchString(f.Key)
+			}
+			if inner != secretType && o.tag.Get("tuning") == "" && !secret[part] {
 				d.Identifying = append(d.Identifying, part.variables...)
 			}
 			for _, name := range part.pending {

@@ -19,6 +19,7 @@ import (
 //	placeholders:"a|b"     a pattern of the ${names} that the plugin fills in; "tables" stands for
 //	                       the table placeholders
 //	tuning:"true"          changes speed only, so its variables are no part of a job's identity
+//	credentials:"true"     a map in which the keys that name a secret are no part of it either
 //	summary:"true"         a block whose own options are described elsewhere
 //	doc:"text"
 //

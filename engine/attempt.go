@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"nexus/config"
@@ -23,6 +24,9 @@ type attempt struct {
 	interval    time.Duration
 	altered     []*alteration
 	planTimers  map[string]*time.Timer
+	lane        *lane
+	// drained says that the worker was stopped because the attempt is ending.
+	drained bool
 }
 
 // bind fits the plugins to their tables and to the record.
@@ -34,7 +38,7 @@ func (a *attempt) bind(ctx context.Context, record *checkpoint.Record) error {
 			saved = state.Tables
 		}
 		if !record.Final {
-			errs = append(errs, a.pipeline.bindSource(ctx, s, saved))
+			errs = append(errs, a.lane.work(s.node, func() error { return a.pipeline.bindSource(ctx, s, saved) }))
 			continue
 		}
 		for _, t := range saved { // nothing is left to read, and the input may be gone
@@ -43,6 +47,9 @@ func (a *attempt) bind(ctx context.Context, record *checkpoint.Record) error {
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	if err := a.pipeline.bindLetters(ctx); err != nil {
 		return err
 	}
 	a.pipeline.warnOfLoops(a.warn)
@@ -55,23 +62,23 @@ func (a *attempt) bind(ctx context.Context, record *checkpoint.Record) error {
 
 func (a *attempt) newCoordinator(record *checkpoint.Record) {
 	settings := &a.job.Settings
-	c := &Coordinator{Record: record, Streaming: settings.Streaming(), Holding: map[string]bool{}, Acknowledging: map[string]bool{}}
+	c := &Coordinator{Record: record, Streaming: settings.Streaming(), Holding: map[string]bool{}, Acknowledging: map[string]bool{}, Letters: map[string]bool{}}
 	if a.interval = batchInterval; c.Streaming {
 		a.interval = streamingInterval
 	}
 	for _, s := range a.pipeline.sinks {
 		paced, ok := s.Impl.(sdk.Paced)
-		if !ok {
+		if c.Letters[s.id] = s.letters; !ok {
 			continue
 		}
 		pace := paced.Pace()
 		if pace.AtEnd && !c.Streaming {
 			c.Holding[s.id] = true
 		}
-		if pace.Interval != sdk.Never {
+		if pace.Interval == sdk.Never {
+			c.Unbroken = !c.Streaming
+		} else if !s.letters { // a few dead letters must not delay all the other rows
 			a.interval = max(a.interval, pace.Interval)
-		} else if !c.Streaming {
-			c.Unbroken = true
 		}
 	}
 	if settings.Interval > 0 {
@@ -85,8 +92,15 @@ func (a *attempt) newCoordinator(record *checkpoint.Record) {
 
 // drive runs the protocol. stop asks for a clean stop; while the attempt is starting, it aborts it.
 func (a *attempt) drive(stop context.Context, record *checkpoint.Record) error {
+	a.lane = a.job.watch.newLane(writerClass)
+	defer a.lane.close(true)
 	if err := a.bind(stop, record); err != nil {
 		return err
+	}
+	a.pipeline.saved.Store(record.Epoch)
+	bad, _ := badRows(record)
+	for role, h := range a.job.handlers {
+		h.taken.Store(bad[role])
 	}
 	if record.Attempt++; record.Final {
 		a.announce(record)
@@ -103,6 +117,7 @@ func (a *attempt) drive(stop context.Context, record *checkpoint.Record) error {
 	due := time.NewTimer(a.interval)
 	defer due.Stop()
 	c := a.coordinator
+	var cut *epochStart
 	for c.Start(); !c.Ended(); {
 		if len(c.Agenda) == 0 {
 			event, err := a.nextEvent(stop, due)
@@ -114,14 +129,25 @@ func (a *attempt) drive(stop context.Context, record *checkpoint.Record) error {
 		}
 		if c.Agenda[0] == ActCut {
 			due.Reset(a.interval)
+			cut = &epochStart{time.Now(), record.Epoch, rowsRead(record)}
 		}
 		result, err := a.performInTime(stop, c.Agenda[0])
 		if err != nil {
 			return err
 		}
-		c.Complete(result)
+		if c.Complete(result); cut != nil && !slices.Contains(c.Agenda, ActCommit) {
+			done := Checkpoint{record.Epoch, time.Now(), time.Since(cut.at).Seconds(), rowsRead(record) - cut.rows}
+			a.job.watch.checkpointed(done, record.Epoch > cut.epoch)
+			cut = nil
+		}
 	}
 	return nil
+}
+
+// epochStart is how things stood when a checkpoint began.
+type epochStart struct {
+	at          time.Time
+	epoch, rows int64
 }
 
 func (a *attempt) nextEvent(stop context.Context, due *time.Timer) (Event, error) {
@@ -143,6 +169,9 @@ func (a *attempt) nextEvent(stop context.Context, due *time.Timer) (Event, error
 
 func (a *attempt) performInTime(stop context.Context, action Action) (Result, error) {
 	ctx := a.worker.ctx
+	if a.drained {
+		ctx = context.WithoutCancel(ctx)
+	}
 	if action == ActCut {
 		if err := a.worker.gate.shut(ctx); err != nil {
 			return Result{}, err
@@ -153,7 +182,7 @@ func (a *attempt) performInTime(stop context.Context, action Action) (Result, er
 		ctx = stop
 	case action == ActDiscard && (c.Record.Final || c.Stopping):
 		a.worker.stop()
-		ctx = context.WithoutCancel(ctx)
+		ctx, a.drained = context.WithoutCancel(ctx), true
 	case action == ActForget, action == ActFinish && c.Stopping:
 		ctx = context.WithoutCancel(ctx)
 	case action == ActCut, action == ActCommit, action == ActAcknowledge:

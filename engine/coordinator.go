@@ -21,6 +21,8 @@ type Coordinator struct {
 	// to hear of commits.
 	Holding       map[string]bool `json:"holding,omitempty"`
 	Acknowledging map[string]bool `json:"acknowledging,omitempty"`
+	// Letters are the sinks of dead letters.
+	Letters map[string]bool `json:"letters,omitempty"`
 
 	Agenda   []Action        `json:"agenda,omitempty"`
 	ToPlan   []string        `json:"toPlan,omitempty"`
@@ -80,11 +82,11 @@ func (c *Coordinator) Complete(result Result) {
 	case ActPlan:
 		c.afterPlan(result.Plans)
 	case ActCommit:
-		c.count(result.Skipped)
-		for _, sink := range c.Record.Sinks {
-			if sink.Due {
-				sink.Receipts, sink.Due = nil, false
-			}
+		c.afterCommit(result.Late)
+	case ActFinish:
+		if c.addLate(result.Late); !c.Record.Final && len(result.Late.Counts) > 0 { // a stopped stream has one more epoch
+			c.Record.Epoch++
+			c.Agenda = []Action{ActSave, ActCommit, ActSave, ActDiscard}
 		}
 	case ActAcknowledge:
 		for _, source := range c.Record.Sources {
@@ -101,7 +103,29 @@ func (c *Coordinator) Complete(result Result) {
 		if c.ToAssign, c.Started = nil, true; c.exhausted() {
 			c.Agenda = []Action{ActCut}
 		}
-	case ActFinish, ActSave, ActDiscard, ActForget:
+	case ActSave, ActDiscard, ActForget:
+	}
+}
+
+// afterCommit has the dead letters of a commit published in a second one. The save between them says
+// at once that the first is done and that its letters are due, so a crash loses and doubles none.
+func (c *Coordinator) afterCommit(late Late) {
+	again := len(late.Letters) > 0
+	for id, sink := range c.Record.Sinks {
+		if sink.Due && (!again || !c.Letters[id]) {
+			sink.Receipts, sink.Due = nil, false
+		}
+	}
+	if c.addLate(late); again {
+		c.Agenda = append([]Action{ActSave, ActCommit}, c.Agenda...)
+	}
+}
+
+func (c *Coordinator) addLate(late Late) {
+	c.count(late.Counts)
+	for _, r := range late.Letters {
+		sink := c.Record.Sinks[r.Sink]
+		sink.Receipts, sink.Due = append(sink.Receipts, r.Data), c.Record.Final || !c.Holding[r.Sink]
 	}
 }
 
@@ -117,7 +141,7 @@ func (c *Coordinator) exhausted() bool {
 func (c *Coordinator) afterCut(cut Cut) {
 	c.apply(cut)
 	c.Record.Final = c.exhausted()
-	if changed := len(cut.Marks)+len(cut.Receipts) > 0; changed || c.Record.Final {
+	if changed := len(cut.Marks)+len(cut.Receipts)+len(cut.Counts) > 0; changed || c.Record.Final {
 		c.Record.Epoch++
 		for id, sink := range c.Record.Sinks {
 			sink.Due = c.Record.Final || !c.Holding[id] && len(sink.Receipts) > 0

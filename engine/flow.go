@@ -76,21 +76,30 @@ func (f *flow) eachDelivery(visit func(*delivery)) {
 }
 
 // push carries a batch through the transforms, in the reader's goroutine, and hands it to the sinks.
-func (r *reading) push(f *flow, b table.Batch) error {
+func (r *reading) push(from *stage, f *flow, b table.Batch) error {
+	watch := r.lane.watch
+	watch.passed(from.node, b)
 	for _, d := range f.deliveries {
-		if err := r.deliver(d, b); err != nil {
+		if r.repairing && !d.route.Upserts {
+			continue
+		}
+		r.count(d.sink, b)
+		watch.handed(from.node, d.sink.node, b.Len())
+		if err := r.deliver(from, d, b); err != nil {
 			return err
 		}
 	}
 	for _, s := range f.steps {
-		if err := r.transform(s, b); err != nil {
+		watch.handed(from.node, s.transform.node, b.Len())
+		if err := r.transform(from, s, b); err != nil {
 			return s.transform.fail(err)
 		}
 	}
 	return nil
 }
 
-func (r *reading) transform(s *step, b table.Batch) error {
+func (r *reading) transform(from *stage, s *step, b table.Batch) error {
+	defer r.lane.move(r.lane.move(place{in: from.node, blocked: true, by: s.transform.node}))
 	if turns := s.transform.turns; turns != nil {
 		select {
 		case turns <- struct{}{}:
@@ -99,6 +108,10 @@ func (r *reading) transform(s *step, b table.Batch) error {
 			return context.Cause(r.ctx)
 		}
 	}
+	if h := s.transform.handler; h != nil && h.withData {
+		b.Meta = entering{b, s.transform.job.spell}
+	}
+	r.lane.move(place{in: s.transform.node})
 	return s.apply(r.ctx, b, stepOutput{r, s})
 }
 
@@ -113,10 +126,14 @@ func (o stepOutput) Emit(b table.Batch) error {
 	}
 	for _, f := range o.step.outputs {
 		if f.table == b.Table {
-			return o.push(f, b)
+			return o.push(o.step.transform, f, b)
 		}
 	}
 	return unannounced(b)
+}
+
+func (o stepOutput) Reject(row *sdk.BadRow) error {
+	return rejecter{o.step.transform, o.source, &o.stride.counts, &o.letters}.Reject(row)
 }
 
 func unannounced(b table.Batch) error {

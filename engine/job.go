@@ -12,9 +12,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"nexus/config"
 	"nexus/sdk"
+	"nexus/table"
 )
 
 // Job is a job file with its plugins found, configured and wired together.
@@ -25,9 +27,12 @@ type Job struct {
 	// Name is the name given to Compile, or else the file's absolute path.
 	Name string
 
-	nodes     []*node // sources, then transforms, then sinks
+	nodes     []*node // sources, transforms, sinks, and then the sinks of dead letters
 	secrets   redactor
 	functions []*sdk.Function
+	handlers  map[sdk.Role]*handler
+	spell     func(table.Batch, int) []byte
+	watch     watch
 	// warned holds the warnings already given, because plugins are opened more than once.
 	warned sync.Map
 }
@@ -41,7 +46,16 @@ type node struct {
 	open    sdk.Opener // nil if the block's options are wrong
 	inputs  []*node
 	readers []*node
-	meters  sdk.Meters
+
+	// name is unique in the job, and is for people.
+	name   string
+	meters sdk.Meters
+	load   load
+
+	// letters marks a sink of dead letters. It has no inputs, but takes the bad rows of its rejecters.
+	letters     bool
+	letterTable string
+	rejecters   []*node
 
 	parallelism, writtenParallelism int
 }
@@ -49,10 +63,13 @@ type node struct {
 // Compile checks a job as far as its text allows. name is the --name, and may be empty. The job can
 // be validated further whatever the problems, and run if none is an error.
 func Compile(file *config.Job, plugins []sdk.Plugin, name string) (*Job, config.Problems) {
-	j := &Job{}
+	j := &Job{watch: watch{lanes: map[*lane]bool{}, phase: Starting, started: time.Now(), limit: node{name: limitName}, store: node{name: storeName}}}
 	for _, p := range plugins {
 		if p.Function != nil {
 			j.functions = append(j.functions, p.Function)
+		}
+		if p.SpellRow != nil {
+			j.spell = p.SpellRow
 		}
 	}
 	var d config.Decoder
@@ -70,6 +87,8 @@ func Compile(file *config.Job, plugins []sdk.Plugin, name string) (*Job, config.
 		}
 	}
 	j.wire(&d.Problems)
+	j.addHandlers(&d, plugins)
+	j.nameNodes()
 	j.identify(file, name, d.Identifying)
 	j.secrets = newRedactor(d.Secrets)
 	return j, j.secrets.problems(d.Problems)
@@ -99,6 +118,18 @@ func configure(d *config.Decoder, plugins []sdk.Plugin, role sdk.Role, block con
 	config.Decode(&quiet, block.Plugin, &options, &n.common)
 	d.Secrets = append(d.Secrets, quiet.Secrets...)
 	return n
+}
+
+func (j *Job) nameNodes() {
+	taken := map[string]int{}
+	for _, n := range j.nodes {
+		if n.name = string(n.role) + " " + n.plugin; n.letters {
+			n.name = letterKey + " " + n.plugin
+		}
+		if taken[n.name]++; taken[n.name] > 1 {
+			n.name = fmt.Sprintf("%s #%d", n.name, taken[n.name])
+		}
+	}
 }
 
 var unsafeInFileName = regexp.MustCompile(`[^A-Za-z0-9_]+`)

@@ -9,7 +9,7 @@ import (
 	"nexus/table"
 )
 
-// limiter holds a source to its read_limit. A nil limiter holds nothing back.
+// limiter holds a source to its read_limit.
 type limiter struct {
 	rows, bytes float64 // a second; 0 is no limit
 
@@ -17,7 +17,7 @@ type limiter struct {
 	next time.Time
 }
 
-// newLimiter follows SeaTunnel, whose limit is for each of the readers that the job asks for.
+// newLimiter returns nil for no limit. It follows SeaTunnel, whose limit is for each of the readers that the job asks for.
 func newLimiter(s *Settings, source *stage) *limiter {
 	if s.RowsLimit == 0 && s.BytesLimit == 0 {
 		return nil
@@ -27,9 +27,6 @@ func newLimiter(s *Settings, source *stage) *limiter {
 }
 
 func (l *limiter) wait(ctx context.Context, b table.Batch) error {
-	if l == nil {
-		return nil
-	}
 	var seconds float64
 	if l.rows > 0 {
 		seconds = float64(b.Len()) / l.rows

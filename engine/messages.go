@@ -60,8 +60,14 @@ type Result struct {
 	Cut    Cut                                    `json:"cut,omitzero"`
 	Plans  []SourcePlan                           `json:"plans,omitempty"`
 	Inputs map[string]map[string]checkpoint.Input `json:"inputs,omitempty"`
-	// Skipped are the rows that targets refused during a commit.
-	Skipped []Count `json:"skipped,omitempty"`
+	Late   Late                                   `json:"late,omitzero"`
+}
+
+// Late is the rows that targets refused during ActCommit or ActFinish.
+type Late struct {
+	// Letters are staged at the sinks of dead letters. If a commit has any, it has left those sinks out.
+	Letters []Receipt `json:"letters,omitempty"`
+	Counts  []Count   `json:"counts,omitempty"`
 }
 
 // Cut is what happened in one epoch.

@@ -18,15 +18,14 @@ func (a *attempt) perform(ctx context.Context, action Action) (result Result, er
 	switch action {
 	case ActCut:
 		if result.Cut, a.altered, err = a.worker.cut(ctx, a.coordinator.Stopping); err == nil {
-			err = a.settle(ctx, record)
+			err = a.settle(ctx, record, &result.Cut)
 		}
 	case ActFinish:
-		err = a.finish(ctx, record)
+		result.Late, err = a.collectLate(ctx, func() error { return a.finish(ctx, record) })
 	case ActSave:
-		record.Saved = time.Now().UTC()
-		err = a.store.Save(record)
+		err = a.save(record)
 	case ActCommit:
-		result.Skipped, err = a.commit(ctx, record)
+		result.Late, err = a.commit(ctx, record)
 	case ActAcknowledge:
 		err = a.acknowledge(ctx, record)
 	case ActMigrate:
@@ -48,6 +47,18 @@ func (a *attempt) perform(ctx context.Context, action Action) (result Result, er
 	return result, err
 }
 
+func (a *attempt) save(record *checkpoint.Record) error {
+	if err := a.job.checkRatios(record); err != nil {
+		return err
+	}
+	record.Saved = time.Now().UTC()
+	if err := a.lane.work(&a.job.watch.store, func() error { return a.store.Save(record) }); err != nil {
+		return err
+	}
+	a.pipeline.saved.Store(record.Epoch)
+	return nil
+}
+
 func (a *attempt) finish(ctx context.Context, record *checkpoint.Record) error {
 	var errs []error
 	for _, s := range a.pipeline.sinks {
@@ -56,42 +67,60 @@ func (a *attempt) finish(ctx context.Context, record *checkpoint.Record) error {
 			for name, rows := range record.Sinks[s.id].Rows {
 				written[name] = rows.Moved
 			}
-			errs = append(errs, s.fail(finisher.Finish(ctx, written)))
+			errs = append(errs, a.call(s, func() error { return finisher.Finish(ctx, written) }))
 		}
 	}
 	return sdk.Permanent(errors.Join(errs...))
 }
 
-func (a *attempt) settle(ctx context.Context, record *checkpoint.Record) error {
-	for _, s := range a.pipeline.sinks {
-		if settler, ok := s.Impl.(sdk.Settler); ok {
-			if err := settler.Settle(ctx, ownerOf(s, record)); err != nil {
-				return s.fail(err)
+// settle adds to a cut the rows that sinks have held back and now reject.
+func (a *attempt) settle(ctx context.Context, record *checkpoint.Record, cut *Cut) error {
+	late, err := a.collectLate(ctx, func() error {
+		for _, s := range a.pipeline.sinks {
+			if settler, ok := s.Impl.(sdk.Settler); ok {
+				if err := a.call(s, func() error { return settler.Settle(ctx, ownerOf(s, record)) }); err != nil {
+					return err
+				}
 			}
 		}
-	}
-	return nil
+		return nil
+	})
+	cut.Receipts, cut.Counts = append(cut.Receipts, late.Letters...), append(cut.Counts, late.Counts...)
+	return err
 }
 
-func (a *attempt) commit(ctx context.Context, record *checkpoint.Record) ([]Count, error) {
-	var skipped []Count
-	for _, s := range a.pipeline.sinks {
-		committer, ok := s.Impl.(sdk.Committer)
-		if state := record.Sinks[s.id]; ok && state.Due {
-			if err := committer.Commit(ctx, sdk.Epoch{Owner: ownerOf(s, record), Number: record.Epoch}, state.Receipts); err != nil {
-				return nil, s.fail(err)
+// commit comes to the sinks of dead letters last, and only if the others have staged no more for them.
+func (a *attempt) commit(ctx context.Context, record *checkpoint.Record) (Late, error) {
+	commitAll := func(letters bool) (Late, error) {
+		return a.collectLate(ctx, func() error {
+			for _, s := range a.pipeline.sinks {
+				committer, ok := s.Impl.(sdk.Committer)
+				if state := record.Sinks[s.id]; ok && state.Due && s.letters == letters {
+					epoch := sdk.Epoch{Owner: ownerOf(s, record), Number: record.Epoch}
+					if err := a.call(s, func() error { return committer.Commit(ctx, epoch, state.Receipts) }); err != nil {
+						return err
+					}
+				}
 			}
-		}
-		skipped, s.refused = append(skipped, s.refused.list()...), nil
+			return nil
+		})
 	}
-	return skipped, nil
+	late, err := commitAll(false)
+	if err != nil || len(late.Letters) > 0 {
+		return late, err
+	}
+	more, err := commitAll(true)
+	return Late{Counts: append(late.Counts, more.Counts...)}, err
 }
+
+// call spends the coordinator's time in a plugin.
+func (a *attempt) call(s *stage, do func() error) error { return s.fail(a.lane.work(s.node, do)) }
 
 func (a *attempt) acknowledge(ctx context.Context, record *checkpoint.Record) error {
 	for _, s := range a.pipeline.sources {
 		if splits := record.Sources[s.id].Unacknowledged; len(splits) > 0 && a.coordinator.Published() {
-			if err := s.Source.Acknowledge(ctx, splits); err != nil {
-				return s.fail(err)
+			if err := a.call(s, func() error { return s.Source.Acknowledge(ctx, splits) }); err != nil {
+				return err
 			}
 		}
 	}
@@ -115,7 +144,7 @@ func (a *attempt) migrate(ctx context.Context, record *checkpoint.Record) (map[s
 			used[sinkTarget{id, in.Target}] = true
 		}
 	}
-	inputs, feeders := a.pipeline.inputs(), map[sinkTarget]int{}
+	inputs, feeders := append(a.pipeline.inputs(), a.pipeline.letterInputs()...), map[sinkTarget]int{}
 	for _, in := range inputs {
 		feeders[sinkTarget{in.sink.id, in.route.Target}]++
 	}
@@ -125,8 +154,8 @@ func (a *attempt) migrate(ctx context.Context, record *checkpoint.Record) (map[s
 		used[target], fitted[in.sink.id][in.key] = true, checkpoint.Input{Target: in.route.Target, Table: withoutMemo(in.table)}
 		if migrator, ok := in.sink.Impl.(sdk.Migrator); ok && (before == nil || !before.Same(in.table)) {
 			change.Edited = !a.coordinator.Started && !record.Altering
-			if err := migrator.Migrate(ctx, change); err != nil {
-				return nil, in.sink.fail(err)
+			if err := a.call(in.sink, func() error { return migrator.Migrate(ctx, change) }); err != nil {
+				return nil, err
 			}
 		}
 	}
@@ -144,10 +173,11 @@ func (a *attempt) plan(ctx context.Context, record *checkpoint.Record) ([]Source
 	var plans []SourcePlan
 	for _, id := range a.coordinator.ToPlan {
 		source, state := a.worker.readers[id].source, record.Sources[id]
+		a.lane.move(place{in: source.node})
 		plan, err := source.Source.Plan(ctx, sdk.Progress[json.RawMessage]{
 			First: !state.Planned, Memo: state.Memo, Open: state.Open, Ended: state.Ended,
 		})
-		if err == nil {
+		if a.lane.move(place{}); err == nil {
 			err = checkSplitIDs(state.Open, plan)
 		}
 		if err != nil {
@@ -181,6 +211,8 @@ func checkSplitIDs(open []checkpoint.Split, plan sdk.Plan[json.RawMessage]) erro
 func (a *attempt) assign(record *checkpoint.Record) {
 	if !a.coordinator.Started {
 		a.announce(record)
+		a.job.watch.recount(a.pipeline, record)
+		a.job.watch.enter(Running)
 	}
 	a.worker.assign(a.coordinator.ToAssign)
 	for _, change := range a.altered {

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"nexus/config"
 	"nexus/sdk"
@@ -19,15 +21,18 @@ type stage struct {
 	*node
 	sdk.Instance
 	// id names the plugin in saved state: its output name, or else its kind and target.
-	id, target             string
-	next                   []*stage
-	log                    *slog.Logger
-	firstSkip, firstNulled sync.Once
+	id, target                          string
+	job                                 *Job
+	next                                []*stage
+	log                                 *slog.Logger
+	firstSkip, firstLetter, firstNulled sync.Once
+	// handler may be nil. letterRoute is where its dead letters go; for their sink, how they come.
+	handler     *handler
+	letterRoute *delivery
 
 	flows   []*flow       // of a source: one for each table
 	turns   chan struct{} // of a transform with a written parallelism
 	writers *writerPool   // of a sink
-	refused tally         // of a sink, during its commit
 }
 
 // fail says which plugin an error comes from. A Problem says so by its place.
@@ -54,6 +59,9 @@ type pipeline struct {
 	stages, sources, sinks []*stage
 	// binding serialises Bind calls, and guards the flows of the sources.
 	binding sync.Mutex
+	late    late
+	// saved is the number of the last saved checkpoint.
+	saved atomic.Int64
 }
 
 // surroundings is what the caller of Run or Validate lends to plugins.
@@ -63,6 +71,9 @@ type surroundings struct {
 	log              *slog.Logger
 	stdout           io.Writer
 	stateDir         string
+	persist          func() error
+	// adjust, if set, changes each plugin's Env.
+	adjust func(sdk.Role, *sdk.Env)
 }
 
 // openPipeline opens every plugin that it can, and returns the failures of the others.
@@ -74,13 +85,21 @@ func (j *Job) openPipeline(around surroundings) (*pipeline, config.Problems) {
 		if n.open == nil {
 			continue
 		}
-		s := &stage{node: n, target: n.plugin, log: around.log.With("plugin", n.plugin)}
-		instance, err := n.open(sdk.Env{
+		s := &stage{node: n, job: j, target: n.plugin, log: around.log.With("plugin", n.plugin)}
+		if !n.letters {
+			s.handler = j.handlers[n.role]
+		}
+		env := sdk.Env{
 			Job: j.ID, Output: cmp.Or(n.common.Output, "default"), Streaming: j.Settings.Streaming(), Offline: around.offline, Resumed: around.resumed,
 			Inputs: n.inputNames(), Functions: j.functions, Parallelism: n.parallelism, WrittenParallelism: n.writtenParallelism,
 			BatchRows: limitedBatch(defaultBatchRows, j.Settings.RowsLimit), BatchBytes: limitedBatch(defaultBatchBytes, j.Settings.BytesLimit),
-			Meters: &n.meters, Warn: around.warn, Log: s.log, Stdout: around.stdout, StateDir: around.stateDir, Feeds: p.feeds, InCommit: rejecter{s, &s.refused},
-		})
+			Meters: &n.meters, Warn: around.warn, Log: s.log, Stdout: around.stdout, StateDir: around.stateDir, Feeds: p.feeds,
+			InCommit: rejecter{s, s, &p.late.counts, &p.late.box}, Tolerant: s.handler != nil, Checkpoint: p.saved.Load, Persist: around.persist,
+		}
+		if around.adjust != nil {
+			around.adjust(n.role, &env)
+		}
+		instance, err := n.open(env)
 		if err != nil {
 			problems.Add(n.pos, err)
 			continue
@@ -91,7 +110,10 @@ func (j *Job) openPipeline(around surroundings) (*pipeline, config.Problems) {
 		}
 		if s.id = s.target; n.common.Output != "" && n.role != sdk.SinkRole {
 			s.id = n.common.Output
+		} else if n.letters {
+			s.id = letterKey + " to " + s.target
 		}
+		j.watch.update(func() { n.load.label = cmp.Or(strings.TrimSpace(s.target[len(n.plugin):]), n.common.Output) })
 		key := string(n.role) + s.id
 		if taken[key]++; taken[key] > 1 {
 			s.id = fmt.Sprintf("%s #%d", s.id, taken[key])
@@ -132,7 +154,7 @@ func (p *pipeline) bindSource(ctx context.Context, source *stage, saved []*table
 	if err != nil {
 		return source.fail(err)
 	}
-	var errs []error
+	errs := []error{p.bindLetters(ctx)}
 	seen := map[table.Name]bool{}
 	for _, t := range tables {
 		if seen[t.Name] {

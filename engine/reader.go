@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,14 +24,23 @@ type reading struct {
 	// repairing is set while a batch goes only to the sinks that upsert.
 	repairing bool
 	// private are the writers that stage a Whole split apart.
-	private []*epochWriter
+	private apartWriters
+	// letters go on their way before the next mark.
+	letters letterBox
+	lane    *lane
 }
 
-func (r *reading) run() error {
-	defer func() {
-		for _, w := range r.private {
-			_ = w.close() // only left open when the split has failed
+func (r *reading) run() (err error) {
+	r.lane = r.source.job.watch.newReader(r.source.node, r.split.ID, r.split.Endless)
+	r.letters.send = func(d *delivery, b table.Batch) error {
+		if err := r.enter(); err != nil {
+			return err
 		}
+		return r.deliver(r.source, d, b)
+	}
+	defer func() {
+		r.private.close()
+		r.lane.close(err == nil)
 	}()
 	if err := r.source.Source.Read(r.ctx, r.split.Work, r); err != nil {
 		return r.source.fail(err)
@@ -38,29 +48,17 @@ func (r *reading) run() error {
 	if err := context.Cause(r.ctx); err != nil { // a reader that returns nil when stopped has not ended
 		return err
 	}
-	for _, w := range r.private {
-		result, err := w.prepare(r.ctx)
-		if err != nil {
-			return err
-		}
-		r.stride.receipts = append(r.stride.receipts, result.receipts...)
-		for key, rows := range result.skipped {
-			r.stride.counts.add(key.stage, key.table, rows)
-		}
+	if err := r.letters.flush(); err != nil {
+		return err
 	}
-	r.mark(true)
-	return nil
+	if r.stride.receipts, err = r.private.prepare(r.ctx, &r.stride.counts); err != nil {
+		return err
+	}
+	return r.mark(true)
 }
 
-func (r *reading) apart(pool *writerPool) *epochWriter {
-	for _, w := range r.private {
-		if w.pool == pool {
-			return w
-		}
-	}
-	r.private = append(r.private, &epochWriter{pool: pool})
-	return r.private[len(r.private)-1]
-}
+// Watcher is for sdk.WatcherOf.
+func (r *reading) Watcher() sdk.Watcher { return r.lane }
 
 func (r *reading) count(s *stage, b table.Batch) {
 	if !r.repairing {
@@ -72,17 +70,21 @@ func (r *reading) enter() error {
 	if r.stride.inside || r.split.Whole {
 		return context.Cause(r.ctx)
 	}
-	err := r.worker.gate.enter(r.ctx)
+	err := r.lane.wait(r.source.node, nil, func() error { return r.worker.gate.enter(r.ctx) })
 	r.stride.inside = err == nil
 	return err
 }
 
-func (r *reading) mark(ended bool) {
+func (r *reading) mark(ended bool) error {
+	if err := r.letters.flush(); err != nil {
+		return err
+	}
 	staged := r.worker.gate.mark(Mark{r.source.id, r.split, ended}, r.stride)
 	if full := r.worker.epochBytes; full > 0 && staged >= full && staged-r.stride.bytes < full {
 		r.worker.notify(Event{Kind: CheckpointDue})
 	}
 	r.stride = stride{}
+	return nil
 }
 
 // Emit implements sdk.Emitter.
@@ -90,8 +92,11 @@ func (r *reading) Emit(b table.Batch) error {
 	if b.Len() == 0 {
 		return context.Cause(r.ctx)
 	}
-	if err := r.limiter.wait(r.ctx, b); err != nil {
-		return err
+	r.lane.move(place{in: r.source.node})
+	if r.limiter != nil {
+		if err := r.lane.wait(r.source.node, &r.lane.watch.limit, func() error { return r.limiter.wait(r.ctx, b) }); err != nil {
+			return err
+		}
 	}
 	if err := r.enter(); err != nil {
 		return err
@@ -105,7 +110,7 @@ func (r *reading) Emit(b table.Batch) error {
 	}
 	r.count(r.source, b)
 	r.batches++
-	return r.push(f.(*flow), b)
+	return r.push(r.source, f.(*flow), b)
 }
 
 // Repair implements sdk.Emitter.
@@ -120,7 +125,7 @@ func (r *reading) Hold() error {
 	if r.split.Whole || r.stride.held {
 		return context.Cause(r.ctx)
 	}
-	err := r.worker.gate.hold(r.ctx, r.stride.inside)
+	err := r.lane.wait(r.source.node, nil, func() error { return r.worker.gate.hold(r.ctx, r.stride.inside) })
 	if err == nil {
 		r.stride.inside, r.stride.held = true, true
 	}
@@ -143,13 +148,13 @@ func (r *reading) Count(name table.Name, counter sdk.Counter, n int) {
 
 // Reject implements sdk.Emitter.
 func (r *reading) Reject(row *sdk.BadRow) error {
-	return rejecter{r.source, &r.stride.counts}.Reject(row)
+	return rejecter{r.source, r.source, &r.stride.counts, &r.letters}.Reject(row)
 }
 
 // Mark implements sdk.Emitter.
 func (r *reading) Mark(rest json.RawMessage) error {
 	if r.split.Work = rest; !r.split.Whole {
-		r.mark(false)
+		return cmp.Or(r.mark(false), context.Cause(r.ctx))
 	}
 	return context.Cause(r.ctx)
 }
@@ -174,8 +179,11 @@ func (r *reading) Alter(to *table.Table, rest json.RawMessage) error {
 	}
 	change := &alteration{r.readerPool, f, make(chan struct{})}
 	r.split.Work, r.stride.altered = rest, change
-	r.mark(false)
+	if err := r.mark(false); err != nil {
+		return err
+	}
 	r.worker.notify(Event{Kind: TableAltered})
+	defer r.lane.move(r.lane.move(place{in: r.source.node, blocked: true}))
 	select {
 	case <-change.done:
 		return nil

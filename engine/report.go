@@ -15,6 +15,8 @@ type Report struct {
 	// Earlier is how many of the rows read were read before this start.
 	Earlier int64
 	Elapsed time.Duration
+	// Status has what was measured of this start.
+	Status *Status
 }
 
 // TableReport counts the rows of one table that left a source, or reached a sink.
@@ -22,13 +24,17 @@ type TableReport struct {
 	Role   sdk.Role
 	Plugin string
 	Table  string
+	// DeadLetters marks the table of an error handler's sink.
+	DeadLetters bool
 	checkpoint.Rows
+
+	stage *stage
 }
 
-// Total adds up the rows of the sources or the sinks.
+// Total adds up the rows of the sources or the sinks, without dead letters.
 func (r Report) Total(role sdk.Role) (total checkpoint.Rows) {
 	for _, t := range r.Tables {
-		if t.Role == role {
+		if t.Role == role && !t.DeadLetters {
 			total = total.Plus(t.Rows)
 		}
 	}
@@ -39,7 +45,7 @@ func (r *Report) count(p *pipeline, record *checkpoint.Record) {
 	add := func(s *stage, counted map[string]checkpoint.Rows, tables []string) {
 		tables = slices.AppendSeq(tables, maps.Keys(counted))
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(tables))) {
-			r.Tables = append(r.Tables, TableReport{s.role, s.plugin, name, counted[name]})
+			r.Tables = append(r.Tables, TableReport{s.role, s.plugin, name, s.letters, counted[name], s})
 		}
 	}
 	for _, s := range p.sources {

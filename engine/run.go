@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -46,16 +47,16 @@ type run struct {
 // Run runs a job whose Compile found no error, resuming it if the store has its state. When ctx
 // ends, the job takes a last checkpoint and stops: a stream without error, a batch with ErrInterrupted.
 func (j *Job) Run(ctx context.Context, options RunOptions) (Report, error) {
-	r := &run{job: j, store: options.Store, log: slog.New(slog.DiscardHandler), stdout: io.Discard}
-	if options.Log != nil {
-		r.log = slog.New(redactingHandler{options.Log.Handler(), j.secrets})
-	}
+	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler)).Handler()
+	r := &run{job: j, store: options.Store, log: slog.New(redactingHandler{warningKeeper{Handler: log, watch: &j.watch}, j.secrets}), stdout: io.Discard}
 	if options.Stdout != nil {
 		r.stdout = options.Stdout
 	}
 	start := time.Now()
+	j.watch.enter(Starting)
 	err := r.retrying(ctx, options.Fresh)
-	r.report.Elapsed = time.Since(start)
+	j.watch.enter(Ended)
+	r.report.Elapsed, r.report.Status = time.Since(start), j.Status(0)
 	return r.report, j.secrets.err(err)
 }
 
@@ -84,6 +85,7 @@ func (r *run) retrying(stop context.Context, fresh bool) error {
 		if failures++; failures > settings.Retries {
 			return err
 		}
+		r.job.watch.failed(r.job.secrets.err(err).Error())
 		r.log.Warn(fmt.Sprintf("%v; trying again in %v (%d of %d)", err, settings.RetryInterval, failures, settings.Retries))
 		if sdk.Sleep(stop, settings.RetryInterval) != nil {
 			return err
@@ -126,7 +128,11 @@ func (r *run) load(fresh bool) (record *checkpoint.Record, err error) {
 
 func (r *run) attempt(stop context.Context, record *checkpoint.Record) error {
 	warn := r.job.warnOnce(func(w *config.Problem) { r.log.Warn(strings.Replace(w.Error(), "warning: ", "", 1)) })
-	p, problems := r.job.openPipeline(surroundings{resumed: r.resumed, warn: warn, log: r.log, stdout: r.stdout, stateDir: r.store.Folder()})
+	around := surroundings{resumed: r.resumed, warn: warn, log: r.log, stdout: r.stdout, stateDir: r.store.Folder()}
+	if remote, ok := r.store.(interface{ Persist() error }); ok {
+		around.persist = remote.Persist
+	}
+	p, problems := r.job.openPipeline(around)
 	if problems.Failed() {
 		return errors.Join(problems, p.close())
 	}

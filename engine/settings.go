@@ -18,11 +18,12 @@ type Settings struct {
 	RetryInterval time.Duration `option:"job.retry.interval.seconds" default:"3" unit:"s" tuning:"true" doc:"The wait before another attempt."`
 	RowsLimit     int64         `option:"read_limit.rows_per_second" min:"1" tuning:"true" doc:"The most rows a second from each source, times its written parallelism."`
 	BytesLimit    int64         `option:"read_limit.bytes_per_second" min:"1" tuning:"true" doc:"The same in bytes."`
+	ErrorHandlers
 
 	_ struct{} `inert:"spark.*,flink.*,execution.*,table.*,jars,shade.options" doc:"it tunes a JVM, Flink or Spark"`
 	_ struct{} `inert:"min-pause,checkpoint.retain-after-job-cancelled,savemode.execute.location,tag_filter,custom_parameters" doc:"it tunes SeaTunnel's cluster"`
 	_ struct{} `refused:"shade.identifier" doc:"write passwords in the clear, or pass them as ${variables}"`
-	_ struct{} `refused:"error_handler,transform_error_handler,sink_error_handler,multi_table" doc:"remove it; a bad row or table stops the job"`
+	_ struct{} `refused:"multi_table" doc:"remove it; a table that fails stops the job"`
 }
 
 const (

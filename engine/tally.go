@@ -29,24 +29,3 @@ func (t *tally) list() []Count {
 	}
 	return counts
 }
-
-// rejecter is the one place that decides what follows a bad row.
-type rejecter struct {
-	stage   *stage
-	skipped *tally
-}
-
-func (r rejecter) Reject(row *sdk.BadRow) error {
-	if !row.Skip {
-		return row
-	}
-	rows := checkpoint.Rows{Skipped: 1}
-	if r.stage.role == sdk.SinkRole {
-		rows.Moved = -1 // it was counted as written when it was handed over
-	}
-	r.stage.firstSkip.Do(func() {
-		r.stage.log.Warn("skipped " + row.Error() + " (the summary counts further skipped rows)")
-	})
-	r.skipped.add(r.stage, row.Table, rows)
-	return nil
-}

@@ -47,11 +47,17 @@ func startWorker(ctx context.Context, settings *Settings, p *pipeline, record *c
 			w.running.Go(func() { w.fail(s.writers.serve(w.ctx, q)) })
 		}
 	}
+	for _, in := range p.letterInputs() {
+		in.sink.writers.place(in.delivery)
+	}
 	for _, s := range p.sources {
 		pool := &readerPool{worker: w, source: s, limiter: newLimiter(settings, s), busy: make([]bool, s.parallelism), pruned: map[*table.Table]*pruned{}}
 		for _, f := range s.flows {
 			f.eachDelivery(func(d *delivery) { d.sink.writers.place(d) })
 			pool.flows.Store(f.table, f)
+			if h := s.job.handlers[sdk.TransformRole]; h != nil && h.withData { // a dead letter has the whole row
+				continue
+			}
 			if p := prune(s, f); p != nil {
 				pool.pruned[p.narrow] = p
 			}

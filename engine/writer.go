@@ -29,44 +29,60 @@ type prepared struct {
 	skipped  tally
 }
 
-// epochWriter begins a writer when the first row of an epoch arrives.
+// epochWriter begins a writer when the first row of an epoch arrives. The dead letters of the epoch
+// are staged beside it, and prepared after it.
 type epochWriter struct {
 	pool    *writerPool
+	lane    *lane
 	writer  sdk.Writer
 	skipped tally
+	letters letterBox
+	beside  apartWriters
 }
 
 func (w *epochWriter) write(ctx context.Context, b table.Batch) error {
 	p := w.pool
+	defer w.lane.move(w.lane.move(place{in: p.sink.node}))
 	if w.writer == nil {
+		w.letters.send = func(d *delivery, b table.Batch) error { return w.beside.of(d.sink.writers, w.lane).write(ctx, b) }
 		writer, err := p.sink.Sink.Begin(ctx, sdk.WriterID{
-			Owner: p.owner, Attempt: p.attempt, Number: int(p.begun.Add(1)), Rejecter: rejecter{p.sink, &w.skipped},
+			Owner: p.owner, Attempt: p.attempt, Number: int(p.begun.Add(1)), Rejecter: rejecter{p.sink, p.sink, &w.skipped, &w.letters},
 		})
 		if err != nil {
 			return p.sink.fail(err)
 		}
 		w.writer = writer
 	}
-	return p.sink.fail(w.writer.Write(ctx, b))
+	if err := w.writer.Write(ctx, b); err != nil {
+		return p.sink.fail(err)
+	}
+	w.lane.watch.passed(p.sink.node, b)
+	return nil
 }
 
-func (w *epochWriter) prepare(ctx context.Context) (prepared, error) {
+func (w *epochWriter) prepare(ctx context.Context) (result prepared, err error) {
 	if w.writer == nil {
 		return prepared{}, nil
 	}
+	defer w.lane.move(w.lane.move(place{in: w.pool.sink.node}))
 	receipt, err := w.writer.Prepare(ctx)
+	if err == nil {
+		err = w.letters.flush()
+	}
+	if err == nil {
+		result.receipts, err = w.beside.prepare(ctx, &w.skipped)
+	}
 	if err := errors.Join(w.pool.sink.fail(err), w.close()); err != nil {
 		return prepared{}, err
 	}
-	result := prepared{skipped: w.skipped}
-	if w.skipped = nil; receipt != nil {
-		result.receipts = []Receipt{{w.pool.sink.id, receipt}}
+	if result.skipped, w.skipped = w.skipped, nil; receipt != nil {
+		result.receipts = append(result.receipts, Receipt{w.pool.sink.id, receipt})
 	}
 	return result, nil
 }
 
 func (w *epochWriter) close() error {
-	if w.writer == nil {
+	if w.beside.close(); w.writer == nil {
 		return nil
 	}
 	defer func() { w.writer = nil }()
@@ -75,7 +91,8 @@ func (w *epochWriter) close() error {
 
 // serve writes what arrives in a queue until the attempt ends.
 func (p *writerPool) serve(ctx context.Context, q *queue) error {
-	w := epochWriter{pool: p}
+	w := epochWriter{pool: p, lane: p.sink.job.watch.newLane(writerClass)}
+	defer w.lane.close(true)
 	defer func() { _ = w.close() }() // the attempt has already failed or ended
 	for {
 		item, err := q.take(ctx)
@@ -87,7 +104,7 @@ func (p *writerPool) serve(ctx context.Context, q *queue) error {
 				return err
 			}
 			if flusher, ok := w.writer.(sdk.Flusher); ok && q.empty() {
-				if err := flusher.Flush(ctx); err != nil {
+				if err := w.lane.work(p.sink.node, func() error { return flusher.Flush(ctx) }); err != nil {
 					return p.sink.fail(err)
 				}
 			}
@@ -113,22 +130,18 @@ func (p *writerPool) place(d *delivery) {
 }
 
 // deliver routes a batch to the writers of one sink.
-func (r *reading) deliver(d *delivery, b table.Batch) error {
-	if r.repairing && !d.route.Upserts {
-		return nil
-	}
-	r.count(d.sink, b)
+func (r *reading) deliver(from *stage, d *delivery, b table.Batch) error {
 	pool := d.sink.writers
 	put := func(q *queue, b table.Batch) error {
 		size := b.Size() + batchOverhead*(1+len(b.Table.Columns))
 		r.stride.bytes += size
-		return q.put(r.ctx, queued{batch: b, size: size})
+		return r.lane.wait(from.node, d.sink.node, func() error { return q.put(r.ctx, queued{batch: b, size: size}) })
 	}
 	if len(d.route.Key) > 0 {
 		b = b.SplitKeyChanges(d.route.Key)
 	}
 	if d.staged() && r.split.Whole {
-		return r.apart(pool).write(r.ctx, b)
+		return r.private.of(pool, r.lane).write(r.ctx, b)
 	}
 	switch n := len(pool.queues); {
 	case d.single != nil:

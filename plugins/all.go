@@ -22,6 +22,7 @@ import (
 	"nexus/plugins/transform/metadata"
 	"nexus/plugins/transform/regexextract"
 	"nexus/plugins/transform/replace"
+	"nexus/plugins/transform/replay"
 	"nexus/plugins/transform/rowkindextractor"
 	"nexus/plugins/transform/split"
 	"nexus/plugins/transform/sql"
@@ -36,7 +37,7 @@ func All() []sdk.Plugin {
 	return []sdk.Plugin{
 		fake.Plugin, jdbcsource.Plugin, filesource.Plugin, mysqlcdc.Plugin, rocketmqsource.Plugin,
 		copyfield.Plugin, datavalidator.Plugin, fieldmapper.Plugin, fieldrename.Plugin, filter.Plugin, filterrowkind.Plugin, jsonpath.Plugin,
-		metadata.Plugin, regexextract.Plugin, replace.Plugin, rowkindextractor.Plugin, split.Plugin, sql.Plugin,
+		metadata.Plugin, regexextract.Plugin, replace.Plugin, replay.Plugin, rowkindextractor.Plugin, split.Plugin, sql.Plugin,
 		tablefilter.Plugin, tablemerge.Plugin, tablerename.Plugin,
 		assertsink.Plugin, console.Plugin, jdbcsink.Plugin, filesink.Plugin, rocketmqsink.Plugin,
 	}

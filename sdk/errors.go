@@ -11,7 +11,8 @@ import (
 var ErrOffline = errors.New("the schema is known only after connecting")
 
 // Rejecter takes rows that a plugin cannot handle. The engine decides what follows: an error means
-// that the job stops, and nil that the row was counted and the plugin goes on.
+// that the job stops, and nil that the row was counted, perhaps sent on as a dead letter, and that the
+// plugin goes on without it.
 type Rejecter interface {
 	Reject(*BadRow) error
 }
@@ -27,6 +28,11 @@ type BadRow struct {
 	Raw []byte
 	// Skip is set when the plugin's own options say to leave such rows out.
 	Skip bool
+	// Empty is set with Skip for what holds no row at all, such as a repeated header. It is no dead letter.
+	Empty bool
+	// Batch and Row are the row, if it has columns. BadRowOf sets them.
+	Batch table.Batch
+	Row   int
 }
 
 func (r *BadRow) Error() string { return fmt.Sprintf("%s: %v", r.Origin, r.Cause) }
@@ -35,7 +41,7 @@ func (r *BadRow) Unwrap() error { return r.Cause }
 
 // BadRowOf names one row of a batch.
 func BadRowOf(b table.Batch, row int, cause error) *BadRow {
-	return &BadRow{Table: b.Table.Name, Origin: b.Origin(row), Cause: cause}
+	return &BadRow{Table: b.Table.Name, Origin: b.Origin(row), Cause: cause, Batch: b, Row: row}
 }
 
 // PermanentError is an error that another attempt would meet again.

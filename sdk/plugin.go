@@ -40,6 +40,8 @@ type Plugin struct {
 	Configure func(*config.Decoder, *config.Value) (Common, Opener)
 	// Function is set in place of Configure for the FunctionRole.
 	Function *Function
+	// SpellRow is set by the plugin that reads dead letters back. It writes a row for them.
+	SpellRow func(b table.Batch, row int) []byte
 	// Commands are added to the command line.
 	Commands []Command
 }
@@ -83,10 +85,18 @@ type Env struct {
 	BatchRows, BatchBytes int
 	// StateDir is a private folder of the job that lasts as long as its state. It is empty in validation.
 	StateDir string
+	// Persist makes the files in StateDir as durable as a checkpoint. It is nil where they are so already.
+	Persist func() error
 	// Feeds reports whether a sink of the job writes to an endpoint; see Linked. Call it after the constructor.
 	Feeds func(endpoint string) bool
 	// InCommit takes the rows that a sink's target refuses in Commit or Settle, from one goroutine at a time.
+	// A Commit that is repeated must reject the same rows again, because only the last try counts.
 	InCommit Rejecter
+	// Tolerant says that an error handler takes the plugin's bad rows, for one that must know before it rejects them.
+	Tolerant bool
+	// Checkpoint returns the number of the last saved one. What InCommit has taken outside Commit is
+	// part of the next.
+	Checkpoint func() int64
 	// Meters takes the plugin's own counters. It may be nil, and can be used all the same.
 	Meters *Meters
 	// Warn reports something about the options that does not stop the job.

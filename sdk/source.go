@@ -186,6 +186,8 @@ func (s rawSource[S]) Acknowledge(ctx context.Context, raw []Split[json.RawMessa
 
 type typedEmitter[S any] struct{ Emitter[json.RawMessage] }
 
+func (e typedEmitter[S]) Watcher() Watcher { return WatcherOf(e.Emitter) }
+
 func (e typedEmitter[S]) Mark(rest S) error {
 	raw, err := encodeWork(rest)
 	if err != nil {

@@ -68,6 +68,10 @@ type Input struct {
 type Rows struct {
 	Moved   int64 `json:"moved"`
 	Skipped int64 `json:"skipped,omitempty"`
+	// Bad are those of the skipped rows that an error handler took from the plugin, and
+	// BadInTransform those that it took from the transforms after a source.
+	Bad            int64 `json:"bad,omitempty"`
+	BadInTransform int64 `json:"badInTransform,omitempty"`
 	// These are the sdk.Counter values of the same names.
 	NulledDates    int64 `json:"nulledDates,omitempty"`
 	SkippedChanges int64 `json:"skippedChanges,omitempty"`
@@ -75,7 +79,10 @@ type Rows struct {
 
 // Plus adds two counts.
 func (r Rows) Plus(other Rows) Rows {
-	return Rows{r.Moved + other.Moved, r.Skipped + other.Skipped, r.NulledDates + other.NulledDates, r.SkippedChanges + other.SkippedChanges}
+	return Rows{
+		r.Moved + other.Moved, r.Skipped + other.Skipped, r.Bad + other.Bad, r.BadInTransform + other.BadInTransform,
+		r.NulledDates + other.NulledDates, r.SkippedChanges + other.SkippedChanges,
+	}
 }
 
 // ErrDamaged marks state that cannot be read.

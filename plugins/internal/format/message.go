@@ -74,6 +74,15 @@ func NewMessageDecoder(o *MessageOptions, tables sdk.Pattern, rows *table.Rows) 
 	default:
 		decode = newChangeDecoder(o.Format, tables, rows).decode
 	}
+	return allOrNone(decode, rows), nil
+}
+
+// WholeRecords returns a decoder of messages that are records as a file has them.
+func WholeRecords(c Consumer, rows *table.Rows) MessageDecoder {
+	return allOrNone(consumeWhole(c, rows), rows)
+}
+
+func allOrNone(decode MessageDecoder, rows *table.Rows) MessageDecoder {
 	return func(message []byte) error {
 		before := rows.Len()
 		err := decode(message)
@@ -81,7 +90,7 @@ func NewMessageDecoder(o *MessageOptions, tables sdk.Pattern, rows *table.Rows) 
 			rows.Truncate(before)
 		}
 		return err
-	}, nil
+	}
 }
 
 // plainJSON refuses a change message, which has none of the columns and would become a row of NULLs.

@@ -198,7 +198,7 @@ func (s *sink) badRow(p *plan, r refusal) *sdk.BadRow {
 		row = "a row with " + database.NameRow(r.batch, []int{0}, r.row)
 	}
 	advice := "; correct the row or the target, or set skip_refused_rows = true to skip and count such rows"
-	if s.SkipBad {
+	if s.SkipBad || s.env.Tolerant {
 		advice = ""
 	}
 	bad := sdk.BadRowOf(r.batch, r.row, fmt.Errorf("%s refuses %s: %w%s", p.target(), row, r.cause, advice))

@@ -32,6 +32,14 @@ func ledgerWriter(owner sdk.Owner) string {
 	return fmt.Sprintf("%s-%.8x", owner.Run, sha256.Sum256([]byte(owner.Sink)))
 }
 
+func newLedger(name table.Name) *table.Table {
+	text := table.Column{Type: table.Of(table.String), Length: 64, NotNull: true}
+	ledger := table.New("", text, table.Column{Name: "epoch", Type: table.Of(table.BigInt), NotNull: true}, text)
+	ledger.Name, ledger.Columns[0].Name, ledger.Columns[2].Name = name, "writer", "part"
+	ledger.PrimaryKey = table.KeyOf("", ledger.ColumnNames()...)
+	return ledger
+}
+
 // openLedger creates a ledger if it is missing.
 func (s *sink) openLedger(ctx context.Context, name table.Name) error {
 	s.mu.Lock()
@@ -40,15 +48,11 @@ func (s *sink) openLedger(ctx context.Context, name table.Name) error {
 	if known {
 		return nil
 	}
-	text := table.Column{Type: table.Of(table.String), Length: 64, NotNull: true}
-	ledger := table.New("", text, table.Column{Name: "epoch", Type: table.Of(table.BigInt), NotNull: true}, text)
-	ledger.Name, ledger.Columns[0].Name, ledger.Columns[2].Name = name, "writer", "part"
-	ledger.PrimaryKey = table.KeyOf("", ledger.ColumnNames()...)
 	err := s.pool.With(ctx, jdbc.Use{Database: name.Database, Writes: true, Patient: true}, func(conn database.Conn) error {
 		if found, err := conn.Describe(ctx, name); found != nil || database.Passes(err) {
 			return err
 		}
-		err := conn.Create(ctx, &ledger.Definition, false)
+		err := conn.Create(ctx, &newLedger(name).Definition, false)
 		if found, _ := conn.Describe(ctx, name); found != nil { // another job may have been first
 			return nil
 		}
@@ -65,7 +69,11 @@ func (s *sink) openLedger(ctx context.Context, name table.Name) error {
 }
 
 func (s *sink) Commit(ctx context.Context, epoch sdk.Epoch, receipts [][]byte) error {
-	return s.spool.Commit(ctx, epoch, receipts, &publisher{sink: s, epoch: epoch, tidied: map[table.Name]bool{}})
+	err := s.spool.Commit(ctx, epoch, receipts, &publisher{sink: s, epoch: epoch, tidied: map[table.Name]bool{}})
+	if err != nil || len(receipts) == 0 {
+		return err
+	}
+	return s.rejectRefused(epoch)
 }
 
 func (s *sink) Discard(ctx context.Context, leftovers sdk.Leftovers) error {
@@ -85,8 +93,6 @@ type publisher struct {
 	*sink
 	epoch  sdk.Epoch
 	tidied map[table.Name]bool
-	// rejecting guards the engine's Rejecter.
-	rejecting sync.Mutex
 }
 
 // Floor is not needed, because the ledger tells what has been published.
@@ -190,9 +196,7 @@ var errPublished = errors.New("an earlier try has published these rows")
 
 // publish notes itself first. That fails if an earlier try got through, and waits while one is still open.
 func (p *publisher) publish(ctx context.Context, group parcels, part string) error {
-	var skipped []*sdk.BadRow
 	err := p.pool.With(ctx, group[0].use, func(conn database.Conn) error {
-		skipped = nil
 		syntax := conn.Syntax()
 		return transact(ctx, conn, func() error {
 			err := conn.Exec(ctx, fmt.Sprintf("INSERT INTO %s (writer, epoch, part) VALUES (%s, %d, %s)",
@@ -202,13 +206,15 @@ func (p *publisher) publish(ctx context.Context, group parcels, part string) err
 			} else if err != nil {
 				return err
 			}
-			return p.writeAll(ctx, conn, group, &skipped, nil)
+			var skipped []*sdk.BadRow
+			if err := p.writeAll(ctx, conn, group, &skipped, nil); err != nil {
+				return err
+			}
+			return p.keepRefused(part, skipped)
 		})
 	})
 	if errors.Is(err, errPublished) {
 		return nil
 	}
-	p.rejecting.Lock()
-	defer p.rejecting.Unlock()
-	return reject(err, p.env.InCommit, skipped)
+	return err
 }

@@ -47,6 +47,10 @@ type heldStore struct {
 	rows            map[heldKey]heldRow
 	lastWrite       time.Time
 	changed, loaded bool
+	// rejected were given up after the checkpoint rejectedAfter. They stay in the file until the next one
+	// is saved, because the engine forgets them in a crash before that.
+	rejected      []table.Batch
+	rejectedAfter int64
 }
 
 func (h *heldStore) count() int {
@@ -77,8 +81,10 @@ func (h *heldStore) update(p *parcel, conflicts []refusal) {
 
 // heldFile is the stored form.
 type heldFile struct {
-	Framer framer   `json:"framer"`
-	Frames [][]byte `json:"frames"`
+	Framer        framer   `json:"framer"`
+	Frames        [][]byte `json:"frames"`
+	Rejected      [][]byte `json:"rejected,omitempty"`
+	RejectedAfter int64    `json:"rejectedAfter,omitempty"`
 }
 
 func (s *sink) loadHeld(owner sdk.Owner) error {
@@ -92,6 +98,9 @@ func (s *sink) loadHeld(owner sdk.Owner) error {
 	var file heldFile
 	if found, err := s.readKept(owner, "held", &file); !found {
 		return err
+	}
+	if file.RejectedAfter == s.env.Checkpoint() {
+		file.Frames = append(file.Rejected, file.Frames...)
 	}
 	for _, frame := range file.Frames {
 		row, err := file.Framer.decode(frame)
@@ -160,7 +169,10 @@ func (s *sink) release(ctx context.Context, owner sdk.Owner, final func(target t
 	if err := s.retryHeld(ctx); err != nil {
 		return err
 	}
-	var file heldFile
+	if saved := s.env.Checkpoint(); saved != h.rejectedAfter {
+		h.rejected, h.rejectedAfter = nil, saved
+	}
+	file := heldFile{RejectedAfter: h.rejectedAfter}
 	for id, row := range h.rows {
 		if final(id.target) || time.Since(h.lastWrite) > quietEnd || time.Since(row.since) > longestReplay {
 			row.cause = fmt.Errorf("%w, and nothing from the source changes that other row", row.cause)
@@ -168,10 +180,17 @@ func (s *sink) release(ctx context.Context, owner sdk.Owner, final func(target t
 				return err
 			}
 			delete(h.rows, id)
+			h.rejected = append(h.rejected, row.batch)
 			continue
 		}
 		frame, err := file.Framer.encode(row.batch)
 		if file.Frames = append(file.Frames, slices.Clone(frame)); err != nil {
+			return err
+		}
+	}
+	for _, row := range h.rejected {
+		frame, err := file.Framer.encode(row)
+		if file.Rejected = append(file.Rejected, slices.Clone(frame)); err != nil {
 			return err
 		}
 	}

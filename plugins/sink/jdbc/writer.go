@@ -118,7 +118,10 @@ func (w *writer) send(ctx context.Context, group parcels) error {
 			w.held.update(p, conflicts[p])
 		}
 	}
-	return reject(err, w.id, skipped)
+	for i := 0; err == nil && i < len(skipped); i++ {
+		err = w.id.Reject(skipped[i])
+	}
+	return err
 }
 
 // writeAll adds the rows that it skips to a list. holds, if set, may take a refused row first.
@@ -129,7 +132,7 @@ func (s *sink) writeAll(ctx context.Context, conn database.Conn, group parcels, 
 				return nil
 			}
 			bad := s.badRow(p.plan, r)
-			if *skipped = append(*skipped, bad); !bad.Skip {
+			if *skipped = append(*skipped, bad); !bad.Skip && !s.env.Tolerant {
 				return bad
 			}
 			return nil
@@ -141,14 +144,6 @@ func (s *sink) writeAll(ctx context.Context, conn database.Conn, group parcels, 
 		}
 	}
 	return nil
-}
-
-// reject counts the rows that a transaction has skipped, unless it failed.
-func reject(err error, rejecter sdk.Rejecter, skipped []*sdk.BadRow) error {
-	for i := 0; err == nil && i < len(skipped); i++ {
-		err = rejecter.Reject(skipped[i])
-	}
-	return err
 }
 
 // stage spools the rows that pass the checks which need no server.

@@ -127,10 +127,11 @@ func (w *writer) Write(ctx context.Context, b table.Batch) error {
 	}
 	for row := 0; row < b.Len(); {
 		rows, fault := w.encode(t, row)
-		if fault != nil {
-			err = w.id.Reject(sdk.BadRowOf(b, row, fault))
-		} else {
+		if fault == nil {
 			err = w.add(t)
+		}
+		for i := 0; fault != nil && err == nil && i < rows; i++ { // both halves of an update
+			err = w.id.Reject(sdk.BadRowOf(b, row+i, fault))
 		}
 		if err != nil {
 			return err

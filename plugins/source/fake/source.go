@@ -78,6 +78,7 @@ func (s *source) Plan(_ context.Context, progress sdk.Progress[work]) (plan sdk.
 	}
 	for _, t := range s.tables {
 		name := t.table.Name.String()
+		s.env.Meters.Estimate(t.table.Name, t.perLane()*lanes(s.env))
 		if before, planned := s.memo.Rows[name]; planned && before != t.perLane() {
 			return plan, sdk.Stale(fmt.Errorf("table %s had %d rows, and now has %d", name, before, t.perLane()))
 		} else if planned {
@@ -133,6 +134,7 @@ func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) error 
 		end := min(w.To, w.From+batchRows)
 		if inLane := w.From % t.RowCount; t.Pause > 0 {
 			if inLane > 0 && inLane%burst == 0 {
+				sdk.WatcherOf(out).Idle(t.Pause)
 				if err := sdk.Sleep(ctx, t.Pause); err != nil {
 					return err
 				}

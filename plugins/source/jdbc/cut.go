@@ -46,6 +46,9 @@ func (s *source) cutByKey(ctx context.Context, conn database.Conn, in *input) ([
 	if err != nil {
 		return nil, err
 	}
+	if s.Where == "" {
+		s.env.Meters.Estimate(in.shown.Name, rows)
+	}
 	var bounds []database.Bound
 	key, even := in.order.Key, false
 	if len(key.Columns) == 1 && key.Columns[0].Type.Integer() {

@@ -72,7 +72,8 @@ func (t *fileTable) readRecords(r *records, out sdk.Emitter[work]) error {
 			fault = fmt.Errorf("the row has bytes that are not %s text; check encoding", t.Charset.Name)
 		}
 		if fault != nil {
-			bad := &sdk.BadRow{Table: t.table.Name, Origin: r.origin(fault), Cause: fault, Raw: bytes.Clone(r.data[:n]), Skip: holdsNoData(fault)}
+			bad := &sdk.BadRow{Table: t.table.Name, Origin: r.origin(fault), Cause: fault, Raw: bytes.Clone(r.data[:n])}
+			bad.Skip, bad.Empty = holdsNoData(fault), holdsNoData(fault)
 			if err := out.Reject(bad); err != nil {
 				return err
 			}

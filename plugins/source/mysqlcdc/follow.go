@@ -92,6 +92,7 @@ func (f *follower) run(ctx context.Context) (err error) {
 func (f *follower) loop(ctx context.Context) error {
 	timer := time.NewTimer(tick)
 	defer timer.Stop()
+	watcher, reached := sdk.WatcherOf(f.out), time.Time{}
 	for {
 		wait := tick
 		if !f.unmarked.IsZero() {
@@ -104,11 +105,25 @@ func (f *follower) loop(ctx context.Context) error {
 			continue
 		}
 		timer.Reset(wait)
+		if f.settled() {
+			watcher.Idle(binlog.Heartbeat)
+		}
 		var err error
 		select {
 		case block := <-f.stream.Blocks:
 			f.stream.Take(block)
+			if block.CaughtUp() {
+				reached = time.Now()
+			}
+			if !reached.IsZero() {
+				watcher.Reached(reached)
+			}
 			err = f.consume(ctx)
+			// An event's time is cut to the second, and is that of its statement's start.
+			if at := time.Unix(f.stream.Time()+1, 0); f.stream.Time() > 0 && at.After(reached) && err == nil {
+				reached = at
+				watcher.Reached(reached)
+			}
 		case <-f.copier.wake:
 			err = f.between(ctx)
 		case <-timer.C:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"nexus/plugins/internal/format"
 	"nexus/plugins/internal/rocketmq"
@@ -60,15 +61,16 @@ func (o *origins) AppendMetadata(to *table.Builder, key string, row int) {
 // queueReader turns the messages of one queue into batches.
 type queueReader struct {
 	*topicTable
-	decode  format.MessageDecoder
-	rows    *table.Rows
-	origins *origins
-	bytes   int
+	decode   format.MessageDecoder
+	rows     *table.Rows
+	origins  *origins
+	bytes    int
+	tolerant bool
 }
 
 func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) (err error) {
 	t := s.byName[w.Table]
-	r := queueReader{topicTable: t, rows: table.NewRows(t.table), origins: &origins{queue: w.Queue}}
+	r := queueReader{topicTable: t, rows: table.NewRows(t.table), origins: &origins{queue: w.Queue}, tolerant: s.env.Tolerant}
 	if r.decode, err = t.newDecoder(r.rows); err != nil {
 		return err
 	}
@@ -81,8 +83,11 @@ func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) (err e
 			return err
 		}
 	}
-	batchBytes := s.env.BytesPerBatch(t.table)
+	batchBytes, watcher := s.env.BytesPerBatch(t.table), sdk.WatcherOf(out)
 	for m := new(rocketmq.Message); queue.Next < queue.End; {
+		if s.env.Streaming && queue.CaughtUp() {
+			watcher.Idle(rocketmq.LongPoll)
+		}
 		found, err := queue.Read(ctx, m)
 		if err == nil && found {
 			err = r.add(m, out)
@@ -91,6 +96,11 @@ func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) (err e
 			return explainExpiry(err)
 		}
 		more := !queue.CaughtUp()
+		if s.env.Streaming && !more {
+			watcher.Reached(time.Now())
+		} else if s.env.Streaming && found && len(r.origins.messages) <= 1 {
+			watcher.Reached(time.UnixMilli(m.Stored))
+		}
 		if queue.Next == w.Next || more && r.rows.Len() < s.env.BatchRows && r.bytes < batchBytes && queue.Next-w.Next < mostUnmarked {
 			continue
 		}
@@ -117,11 +127,12 @@ func (r *queueReader) add(m *rocketmq.Message, out sdk.Rejecter) error {
 		err = r.decode(body)
 	}
 	if err != nil {
-		skip := r.SkipBad || errors.Is(err, format.ErrNotARow)
-		if !skip {
+		empty := errors.Is(err, format.ErrNotARow)
+		skip := r.SkipBad || empty
+		if !skip && !r.tolerant {
 			err = fmt.Errorf("%w; ignore_parse_errors = true skips such messages", err)
 		}
-		return out.Reject(&sdk.BadRow{Table: r.table.Name, Origin: describe(r.origins.queue, m.Offset), Cause: err, Raw: body, Skip: skip})
+		return out.Reject(&sdk.BadRow{Table: r.table.Name, Origin: describe(r.origins.queue, m.Offset), Cause: err, Raw: body, Skip: skip, Empty: empty})
 	}
 	o := r.origins
 	if len(o.messages) == r.rows.Len() {
