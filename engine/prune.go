@@ -19,8 +19,23 @@ type pruned struct {
 	nulls []arrow.Array
 }
 
-// prune offers a source to leave out the columns that nothing after it uses. It returns nil if none is.
+// offerCondition lets a source leave out the rows that all transforms after it would drop.
+func offerCondition(source *stage, f *flow) {
+	skipper, ok := source.Impl.(sdk.Skipper)
+	if !ok || len(f.deliveries) > 0 {
+		return
+	}
+	needed := sdk.Condition{Test: sdk.AnyOf}
+	for _, s := range f.steps {
+		needed.Parts = append(needed.Parts, sdk.Needs(s.transform.Transform, f.table))
+	}
+	skipper.SkipUnless(f.table, needed)
+}
+
+// prune offers a source to leave out the rows and columns that nothing after it uses. It returns nil
+// if no column is left out.
 func prune(source *stage, f *flow) *pruned {
+	offerCondition(source, f)
 	pruner, ok := source.Impl.(sdk.Pruner)
 	if !ok || len(f.deliveries) > 0 {
 		return nil

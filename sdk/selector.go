@@ -44,6 +44,11 @@ func (s *selector) Uses(in *table.Table) []int {
 	return Uses(chosen, in)
 }
 
+func (s *selector) Needs(in *table.Table) Condition {
+	chosen, _ := s.choose(in)
+	return Needs(chosen, in)
+}
+
 func (s *selector) each(call func(Transform) error) error {
 	err := call(s.general)
 	for _, path := range slices.Sorted(maps.Keys(s.byTable)) {

@@ -48,7 +48,12 @@ func (c *chunk) appendPlain(dst []byte, v *table.Vector, rows []int32) []byte {
 	case parquet.Types.ByteArray:
 		return c.appendStrings(dst, v, rows)
 	case parquet.Types.FixedLenByteArray:
-		return c.appendWideDecimals(dst, v, rows)
+		if v.Type.ID == table.Decimal {
+			return c.appendWideDecimals(dst, v, rows)
+		}
+		for _, row := range rows {
+			dst = append(dst, v.Bytes(int(row))...)
+		}
 	case parquet.Types.Int96:
 		const julianEpoch = 2440588
 		for _, row := range rows {

@@ -63,20 +63,29 @@ func (w *Writer) borrowScratch() (giveBack func()) {
 	}
 }
 
+func writerProperties(codec compress.Compression) *parquet.WriterProperties {
+	return parquet.NewWriterProperties(parquet.WithCompression(codec), parquet.WithCreatedBy("nexus version 1.0.0"), parquet.WithStoreDecimalAsInteger(true))
+}
+
 // NewLayout prepares to write the rows of t.
-func NewLayout(t *table.Table, options WriterOptions) (_ *Layout, err error) {
-	l := &Layout{codec: options.Codec, properties: parquet.NewWriterProperties(
-		parquet.WithCompression(options.Codec), parquet.WithCreatedBy("nexus version 1.0.0"), parquet.WithStoreDecimalAsInteger(true),
-	)}
+func NewLayout(t *table.Table, options WriterOptions) (*Layout, error) {
 	var arrowOptions []pqarrow.WriterOption
 	if options.Int96 {
 		arrowOptions = append(arrowOptions, pqarrow.WithDeprecatedInt96Timestamps(true), pqarrow.WithCoerceTimestamps(arrow.Nanosecond))
 	}
-	if l.schema, err = pqarrow.ToParquet(t.Arrow(), l.properties, pqarrow.NewArrowWriterProperties(arrowOptions...)); err != nil {
+	declared, err := pqarrow.ToParquet(t.Arrow(), writerProperties(options.Codec), pqarrow.NewArrowWriterProperties(arrowOptions...))
+	if err != nil {
 		return nil, err
 	}
+	return NewDeclaredLayout(t, declared, options.Codec)
+}
+
+// NewDeclaredLayout is NewLayout with a schema of the caller's. Only maps' keys and columns that are
+// not nested may be required in it, and then hold no NULL.
+func NewDeclaredLayout(t *table.Table, declared *schema.Schema, codec compress.Compression) (_ *Layout, err error) {
+	l := &Layout{schema: declared, codec: codec, properties: writerProperties(codec)}
 	l.addLeaves(t.RowType(), nil)
-	l.compressor, err = compress.GetCodec(options.Codec)
+	l.compressor, err = compress.GetCodec(codec)
 	return l, err
 }
 
@@ -105,7 +114,33 @@ type Writer struct {
 	footer  *metadata.FileMetaDataBuilder
 	chunks  []chunk
 	rows    int
-	groups  int
+	groups  []WrittenGroup
+}
+
+// WrittenGroup describes a row group that is in the file.
+type WrittenGroup struct {
+	Offset, Rows int64
+	Chunks       []WrittenChunk
+}
+
+// WrittenChunk describes one leaf of a row group.
+type WrittenChunk struct {
+	// Column is the table's column that the leaf is, or is in.
+	Column int
+	Bytes  int64
+	metadata.EncodedStatistics
+}
+
+// Groups describes what has been flushed.
+func (w *Writer) Groups() []WrittenGroup { return w.groups }
+
+// Size is about that of the file, were it closed now.
+func (w *Writer) Size() int64 {
+	size := w.offset
+	for i := range w.chunks {
+		size += int64(w.chunks[i].pageMemory + len(w.chunks[i].plain) + len(w.chunks[i].indexes))
+	}
+	return size
 }
 
 // NewWriter starts a file.
@@ -165,21 +200,24 @@ func (w *Writer) Flush() error {
 	defer w.borrowScratch()()
 	out, group := w.output(), w.footer.AppendRowGroup()
 	group.SetNumRows(w.rows)
+	written, ordinal := WrittenGroup{Offset: w.offset, Rows: int64(w.rows)}, int16(len(w.groups))
 	for i := range w.chunks {
+		start, statistics := w.offset, w.chunks[i].statistics()
 		description := group.NextColumnChunk()
 		pages, err := file.NewPageWriter(out, w.layout.codec, compress.DefaultCompressionLevel, description,
-			int16(w.groups), int16(i), memory.DefaultAllocator, false, nil, nil)
+			ordinal, int16(i), memory.DefaultAllocator, false, nil, nil)
 		if err == nil {
 			err = w.chunks[i].writeTo(pages, description)
 		}
 		if err != nil {
 			return err
 		}
+		written.Chunks = append(written.Chunks, WrittenChunk{w.chunks[i].path[0], w.offset - start, statistics})
 	}
-	if err := group.Finish(0, int16(w.groups)); err != nil {
+	if err := group.Finish(0, ordinal); err != nil {
 		return err
 	}
-	w.rows, w.groups = 0, w.groups+1
+	w.rows, w.groups = 0, append(w.groups, written)
 	return out.Flush()
 }
 
