@@ -56,6 +56,7 @@ func Execute(ctx context.Context, plugins []sdk.Plugin, args []string, stdout, s
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(stdout, "nexus", version()) },
 	})
+	root.AddCommand(initCommand(plugins), previewCommand(plugins), verifyCommand(plugins))
 	root.AddCommand(stateCommands(plugins)...)
 	root.AddCommand(contributedCommands(plugins)...)
 	root.SetArgs(args)

@@ -65,6 +65,7 @@ func pluginsCommand(plugins []sdk.Plugin) *cobra.Command {
 			return nil
 		},
 	}
+	command.AddCommand(newPluginCommand(plugins))
 	command.Flags().BoolVar(&asJSON, "json", false, "print the options as JSON")
 	command.Flags().BoolVar(&asMarkdown, "markdown", false, "print the options as a reference page")
 	return command

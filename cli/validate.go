@@ -36,7 +36,7 @@ func validateCommand(plugins []sdk.Plugin) *cobra.Command {
 		},
 	}
 	flags.addTo(command)
-	command.Flags().BoolVar(&connect, "connect", false, "also check servers and files, and print each table's schema")
+	command.Flags().BoolVar(&connect, "connect", false, "also check servers and files, and print schemas, guarantees and what a first start would do")
 	command.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON, for editors")
 	return command
 }
@@ -50,10 +50,11 @@ func printJSON[T any](to io.Writer, value T) error {
 
 func printValidationJSON(to io.Writer, v engine.Validation) error {
 	return printJSON(to, struct {
-		Valid    bool            `json:"valid"`
-		Problems config.Problems `json:"problems"`
-		Tables   []engine.Schema `json:"tables"`
-	}{!v.Problems.Failed(), append(config.Problems{}, v.Problems...), append([]engine.Schema{}, v.Schemas...)})
+		Valid      bool              `json:"valid"`
+		Problems   config.Problems   `json:"problems"`
+		Tables     []engine.Schema   `json:"tables"`
+		Deliveries []engine.Delivery `json:"deliveries,omitempty"`
+	}{!v.Problems.Failed(), append(config.Problems{}, v.Problems...), append([]engine.Schema{}, v.Schemas...), v.Deliveries})
 }
 
 func printValidation(to io.Writer, file string, v engine.Validation, withSchemas bool) {
@@ -75,13 +76,47 @@ func printValidation(to io.Writer, file string, v engine.Validation, withSchemas
 		}
 		_ = columns.Flush() // the last line would fail too
 	}
+	printDeliveries(to, v.Deliveries)
 	printProblems(to, v.Problems)
 	if len(v.Unchecked) > 0 {
 		fmt.Fprintf(to, "The columns of %s, and the options that name them, are checked with --connect.\n", strings.Join(v.Unchecked, ", "))
 	}
 	if errors := len(slices.DeleteFunc(slices.Clone(v.Problems), func(p *config.Problem) bool { return p.Severity != config.Error })); errors > 0 {
-		fmt.Fprintf(to, "%s has %d %s\n", file, errors, map[bool]string{true: "error", false: "errors"}[errors == 1])
+		fmt.Fprintf(to, "%s has %s\n", file, counted(int64(errors), "error"))
 	} else {
 		fmt.Fprintf(to, "%s is valid\n", file)
 	}
+}
+
+func printDeliveries(to io.Writer, deliveries []engine.Delivery) {
+	destructive := 0
+	for _, d := range deliveries {
+		line := fmt.Sprintf("%s: %s", deliveryTitle(d.Table, d.Plugin, d.Target), d.Guarantee)
+		if d.Basis != "" {
+			line += "; " + d.Basis
+		}
+		fmt.Fprintln(to, printable(line))
+		for _, step := range d.Steps {
+			mark := "first start:"
+			if step.Destructive {
+				mark = "first start, DESTRUCTIVE:"
+				destructive++
+			}
+			fmt.Fprintln(to, " ", mark, strings.ReplaceAll(printable(step.Text), "\n", "\n    "))
+		}
+	}
+	if destructive > 0 {
+		fmt.Fprintf(to, "A first start would take %s. A resumed job takes none.\n", counted(int64(destructive), "destructive step"))
+	}
+}
+
+func deliveryTitle(table, sink, target string) string {
+	return strings.TrimSpace(fmt.Sprintf("%s -> %s %s", table, sink, target))
+}
+
+func counted(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }

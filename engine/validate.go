@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -18,10 +19,20 @@ type Schema struct {
 	Table  *table.Table `json:"table"`
 }
 
+// Delivery is what a first start would do to get one table into one sink.
+type Delivery struct {
+	Plugin string `json:"plugin"`
+	Table  string `json:"table"`
+	Target string `json:"target,omitempty"`
+	sdk.Explanation
+}
+
 // Validation is what Validate found.
 type Validation struct {
 	Problems config.Problems
 	Schemas  []Schema
+	// Deliveries are found only by connecting.
+	Deliveries []Delivery
 	// Unchecked are the sources whose tables, and so the checks that need them, await a connection.
 	Unchecked []string
 }
@@ -52,9 +63,44 @@ func (j *Job) Validate(ctx context.Context, connect bool) Validation {
 			addPlaced(&v.Problems, s.pos, s.fail(checker.Check(ctx)))
 		}
 	}
+	if connect && !v.Problems.Failed() {
+		v.Deliveries = j.explain(ctx, p, warn)
+	}
 	addPlaced(&v.Problems, config.Pos{File: j.Name}, p.close())
 	v.Problems = j.secrets.problems(v.Problems)
 	return v
+}
+
+// explain asks the sinks about a first start. What would stop one is only a warning, since the job may be resumed.
+func (j *Job) explain(ctx context.Context, p *pipeline, warn func(*config.Problem)) (deliveries []Delivery) {
+	type target struct {
+		sink *stage
+		name string
+	}
+	inputs, feeding, seen := append(p.inputs(), p.letterInputs()...), map[target]int{}, map[target]bool{}
+	for _, in := range inputs {
+		feeding[target{in.sink, in.route.Target}]++
+	}
+	hide := j.secrets.replacer.Replace
+	for _, in := range inputs {
+		d := Delivery{Plugin: in.sink.plugin, Table: in.table.Name.String(), Target: hide(in.route.Target)}
+		if d.Guarantee = sdk.AtLeastOnce; in.staged() || in.route.Upserts {
+			d.Guarantee = sdk.ExactlyOnce
+		}
+		to := target{in.sink, in.route.Target}
+		if explainer, ok := in.sink.Impl.(sdk.Explainer); ok {
+			explanation, err := explainer.Explain(ctx, sdk.Change{To: in.table, NewTarget: !seen[to], Shared: feeding[to] > 1})
+			if err != nil {
+				warn(in.sink.pos.Warnf("a first start would fail for table %s: %v", in.table.Name, err))
+			}
+			d.Guarantee, d.Basis = cmp.Or(explanation.Guarantee, d.Guarantee), hide(explanation.Basis)
+			for _, step := range explanation.Steps {
+				d.Steps = append(d.Steps, sdk.Step{Text: hide(step.Text), Destructive: step.Destructive})
+			}
+		}
+		seen[to], deliveries = true, append(deliveries, d)
+	}
+	return deliveries
 }
 
 // addPlaced is Problems.Add that puts a plugin's error at the plugin's block.

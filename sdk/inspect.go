@@ -40,7 +40,8 @@ type Step struct {
 
 // Verifiable is a sink whose targets `nexus verify` can read back.
 type Verifiable interface {
-	// Stored describes the target of a table that Bind has accepted. It changes nothing.
+	// Stored describes the target of a table that Bind has accepted. It changes nothing. An error that
+	// wraps errors.ErrUnsupported leaves the table out of the comparison.
 	Stored(ctx context.Context, t *table.Table) (Stored, error)
 }
 
@@ -48,6 +49,8 @@ type Verifiable interface {
 type Stored struct {
 	// Key lists the columns by which a later row replaces an earlier one. Without it, rows only add up.
 	Key []int
+	// Unique lists columns that tell rows apart where there is no Key. It only serves to name them.
+	Unique []int
 	// Read emits the rows that a query of the target would see, or none if the target does not exist. A
 	// batch has the bound table's columns in their order, under any names and in the target's own types.
 	// Read may be called again, and emit from several goroutines.

@@ -164,6 +164,9 @@ func (c *Conn) execute(ctx context.Context, sql string) (*protocol.Result, error
 
 // Exec implements database.Conn.
 func (c *Conn) Exec(ctx context.Context, sql string) error {
+	if database.Rehearsed(ctx, sql) {
+		return nil
+	}
 	result, err := c.execute(ctx, sql)
 	if err == nil {
 		result.Close()

@@ -102,6 +102,9 @@ func (c *Conn) explain(ctx context.Context, err error) error {
 
 // Exec implements database.Conn.
 func (c *Conn) Exec(ctx context.Context, sql string) error {
+	if database.Rehearsed(ctx, sql) {
+		return nil
+	}
 	return c.explain(ctx, c.pg.Exec(ctx, sql).Close())
 }
 

@@ -87,6 +87,9 @@ func explain(ctx context.Context, err error) error {
 
 // Exec implements database.Conn.
 func (c *Conn) Exec(ctx context.Context, sql string) error {
+	if database.Rehearsed(ctx, sql) {
+		return nil
+	}
 	_, err := c.conn.ExecContext(ctx, sql)
 	return explain(ctx, err)
 }

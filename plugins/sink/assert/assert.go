@@ -48,6 +48,10 @@ func (s *sink) Bind(_ context.Context, t *table.Table) (sdk.Route, error) {
 	return sdk.Route{}, errors.Join(errs...)
 }
 
+func (s *sink) Explain(context.Context, sdk.Change) (sdk.Explanation, error) {
+	return sdk.Explanation{Guarantee: sdk.ExactlyOnce, Basis: "nothing is written, and the row counts are part of the checkpoint"}, nil
+}
+
 func (s *sink) Begin(context.Context, sdk.WriterID) (sdk.Writer, error) {
 	return sdk.WriteFunc(func(_ context.Context, b table.Batch) error {
 		checks, _ := s.checks.Load(b.Table)

@@ -34,6 +34,10 @@ func open(o Options, env sdk.Env) (sdk.Sink, error) { return &sink{o, env}, nil 
 
 func (s *sink) Bind(context.Context, *table.Table) (sdk.Route, error) { return sdk.Route{}, nil }
 
+func (s *sink) Explain(context.Context, sdk.Change) (sdk.Explanation, error) {
+	return sdk.Explanation{Guarantee: sdk.AtLeastOnce, Basis: "a resume prints again what came after the last checkpoint"}, nil
+}
+
 func (s *sink) Begin(context.Context, sdk.WriterID) (sdk.Writer, error) {
 	var lines []byte
 	return sdk.WriteFunc(func(ctx context.Context, b table.Batch) (err error) {

@@ -135,6 +135,22 @@ func (s *sink) Check(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
+func (s *sink) Explain(ctx context.Context, change sdk.Change) (sdk.Explanation, error) {
+	e := sdk.Explanation{Guarantee: sdk.ExactlyOnce, Basis: "messages are sent at checkpoints, and a repeated commit finds those that arrived"}
+	if !s.ExactlyOnce {
+		e = sdk.Explanation{Guarantee: sdk.AtLeastOnce, Basis: "exactly.once is false"}
+	}
+	name := s.bindings[change.To].topic.name
+	_, err := s.client.Route(ctx, name)
+	if !errors.Is(err, rocketmq.ErrNoTopic) {
+		return e, err
+	}
+	if change.NewTarget {
+		e.Steps = []sdk.Step{{Text: "create the topic " + name}}
+	}
+	return e, nil
+}
+
 // Migrate makes sure of a topic before any row is read.
 func (s *sink) Migrate(ctx context.Context, change sdk.Change) error {
 	s.mu.Lock()

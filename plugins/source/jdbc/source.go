@@ -36,6 +36,8 @@ type source struct {
 	pool   *jdbc.Pool
 	blocks []TableOptions
 	inputs []*input
+	// scans has a token for each part that Scan is reading.
+	scans chan struct{}
 }
 
 func open(o Options, env sdk.Env) (sdk.Source[work], error) {
@@ -44,7 +46,7 @@ func open(o Options, env sdk.Env) (sdk.Source[work], error) {
 		return nil, err
 	}
 	pool.NarrowTinyInt = o.Narrow
-	s := &source{Options: o, env: env, pool: pool, blocks: o.Tables}
+	s := &source{Options: o, env: env, pool: pool, blocks: o.Tables, scans: make(chan struct{}, max(env.Parallelism, 1))}
 	var problems sdk.Problems
 	if !o.Has("table_list") {
 		s.blocks = []TableOptions{o.TableOptions}
@@ -126,11 +128,7 @@ func (s *source) Plan(ctx context.Context, progress sdk.Progress[work]) (plan sd
 		if names = append(names, name); slices.Contains(planned, name) {
 			continue
 		}
-		var parts []work
-		err := s.pool.With(ctx, jdbc.Use{Database: in.stored.Name.Database}, func(conn database.Conn) (err error) {
-			parts, err = s.cut(ctx, conn, in)
-			return err
-		})
+		parts, err := s.partsOf(ctx, in)
 		if err != nil {
 			return plan, fmt.Errorf("%s: %w", name, err)
 		}
@@ -144,16 +142,17 @@ func (s *source) Plan(ctx context.Context, progress sdk.Progress[work]) (plan sd
 	return plan, err
 }
 
+func (s *source) partsOf(ctx context.Context, in *input) (parts []work, err error) {
+	err = s.pool.With(ctx, jdbc.Use{Database: in.stored.Name.Database}, func(conn database.Conn) (err error) {
+		parts, err = s.cut(ctx, conn, in)
+		return err
+	})
+	return parts, err
+}
+
 func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) error {
 	in := s.input(w.Table)
-	selection := s.selection(in)
-	if w.Key != nil {
-		selection = in.order.Range(w.After, w.UpTo)
-		selection.Tail = s.Where
-	} else if w.Where != "" {
-		selection.Where = []string{w.Where}
-	}
-	reader := &database.Reader{Rows: table.NewRows(in.stored), MostRows: s.env.BatchRows, MostBytes: s.env.BytesPerBatch(in.stored)}
+	reader := s.newReader(in)
 	reader.Full = func(b table.Batch) error {
 		shown, err := in.show(b)
 		if err == nil {
@@ -167,6 +166,21 @@ func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) error 
 			return err
 		}
 		return out.Mark(w)
+	}
+	return s.readPart(ctx, in, w, reader)
+}
+
+func (s *source) newReader(in *input) *database.Reader {
+	return &database.Reader{Rows: table.NewRows(in.stored), MostRows: s.env.BatchRows, MostBytes: s.env.BytesPerBatch(in.stored)}
+}
+
+func (s *source) readPart(ctx context.Context, in *input, w work, reader *database.Reader) error {
+	selection := s.selection(in)
+	if w.Key != nil {
+		selection = in.order.Range(w.After, w.UpTo)
+		selection.Tail = s.Where
+	} else if w.Where != "" {
+		selection.Where = []string{w.Where}
 	}
 	return s.pool.With(ctx, jdbc.Use{Database: in.stored.Name.Database}, func(conn database.Conn) error { return conn.Select(ctx, selection, reader) })
 }
