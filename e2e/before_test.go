@@ -56,6 +56,17 @@ func TestPreviewOfChangeCaptureReadsTheStartOfEachTable(t *testing.T) {
 		exits(0, ".a -> Console: 2 rows\n      id\n      int\n  +I  1\n  +I  2\n", "+I  only\n", ".c -> Console: 0 rows")
 }
 
+func TestLookingAtAQueueMovesNothing(t *testing.T) {
+	m := newMQ(t, rocketMQ5(t))
+	m.job("source { FakeSource { "+idSchema+" } }\n"+m.sink("")).start("validate", "--connect", "-c", "job.conf").
+		exits(0, "exactly once", "first start: create the topic "+m.topic)
+	m.create(1)
+	m.sendIDs(0, "", 1, 20)
+	m.job(streaming+m.source(idSchema)+toFiles).preview("--rows", "2").exits(0, "2 rows\n  id\n  int\n  1\n  2\n")
+	m.job(m.source(idSchema)+toFiles).run().exits(0, "20 rows read")
+	m.job(m.source(idSchema)+"sink { "+jdbcSink(newSQLite(t))+" }").verify().exits(2, "does not give the rows again")
+}
+
 func TestInitWritesAValidJobForEachPairOfPlugins(t *testing.T) {
 	w := newWorkspace(t, nil)
 	for _, source := range plugins.All() {

@@ -124,6 +124,18 @@ func TestVerifyJoinsTablesThatShareATarget(t *testing.T) {
 	w.finds("differs id=2 v")
 }
 
+func TestVerifyLeavesOutWhatARunLeavesOut(t *testing.T) {
+	from, to := newSQLite(t), newSQLite(t)
+	from.Run("CREATE TABLE t (id INTEGER PRIMARY KEY, n TEXT, unreadable INTEGER); INSERT INTO t VALUES (1, '1', 'text'), (2, 'two', 'text')")
+	w := jobIn(t, jdbcJob("", from, "table_path = t", jdbcSink(to))+`
+		transform { Sql { query = "select id, cast(n as int) as n from dual" }, DataValidator {
+			row_error_handle_way = SKIP, field_rules = [{ field_name = id, rule_type = RANGE, min_value = 2 }] } }`)
+	w.verify().exits(2, `"two" is not an int`)
+	from.Run("UPDATE t SET n = '2' WHERE id = 2")
+	w.run().exits(0)
+	w.verify().exits(0, "left out, as by a run: 1 bad row")
+}
+
 func TestVerifySaysWhatItCannotCompare(t *testing.T) {
 	const source = "source { FakeSource { schema { fields { id = int } } } }\n"
 	jobIn(t, source+"sink { Console {} }").verify().exits(2, "nothing to compare", "Console cannot be read back")

@@ -23,6 +23,8 @@ type Inspection struct {
 	pipeline *pipeline
 	inOrder  bool
 	arrivals map[*delivery]*Arrival
+	// flows has one for each table as its source emits it, which is pruned as in a run.
+	flows map[*table.Table]*pruned
 }
 
 // Arrival is one way in which a source's table reaches a sink.
@@ -69,7 +71,15 @@ func (j *Job) Inspect(ctx context.Context, o InspectOptions) (*Inspection, error
 	if err := errors.Join(errs...); err != nil {
 		return nil, j.secrets.err(errors.Join(err, p.close()))
 	}
-	in := &Inspection{job: j, pipeline: p, inOrder: o.InOrder, arrivals: map[*delivery]*Arrival{}}
+	in := &Inspection{job: j, pipeline: p, inOrder: o.InOrder, arrivals: map[*delivery]*Arrival{}, flows: map[*table.Table]*pruned{}}
+	for _, s := range p.sources {
+		for _, f := range s.flows {
+			in.flows[f.table] = &pruned{flow: f}
+			if narrowed := prune(s, f); narrowed != nil {
+				in.flows[narrowed.narrow] = narrowed
+			}
+		}
+	}
 	for _, input := range p.inputs() {
 		target := j.secrets.replacer.Replace(input.route.Target)
 		a := &Arrival{Table: input.table, Sink: input.sink.plugin, Target: target, Place: input.sink.target + "\x00" + target, input: input, job: j}

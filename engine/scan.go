@@ -60,10 +60,15 @@ func (s *scan) readSplits(ctx context.Context) error {
 		if !slices.ContainsFunc(plan.Add, func(split sdk.Split[json.RawMessage]) bool { return split.Endless }) {
 			group.SetLimit(s.readers)
 		}
-		for i := 0; i < len(plan.Add) && wanted() && reading.Err() == nil; i++ {
+		for i := range plan.Add {
 			p := s.newPiece(reading)
 			p.work = &plan.Add[i].Work
-			group.Go(func() error { return p.outcome(s.source.Source.Read(p.ctx, *p.work, p)) })
+			group.Go(func() error {
+				if !wanted() || p.ctx.Err() != nil {
+					return p.outcome(nil)
+				}
+				return p.outcome(s.source.Source.Read(p.ctx, *p.work, p))
+			})
 		}
 		if err := errors.Join(group.Wait(), context.Cause(ctx)); err != nil || plan.Done || len(plan.Add) == 0 && plan.Again == 0 {
 			return err
@@ -111,15 +116,20 @@ func (p *piece) outcome(err error) error {
 }
 
 func (p *piece) Emit(b table.Batch) error {
-	i := slices.IndexFunc(p.source.flows, func(f *flow) bool { return f.table == b.Table })
-	if i < 0 {
+	if b.Len() == 0 {
+		return context.Cause(p.ctx)
+	}
+	f := p.flows[b.Table]
+	if f == nil {
 		return unannounced(b)
 	}
-	f := p.source.flows[i]
-	if err := p.push(f, b); err != nil {
+	if f.narrow != nil {
+		b = f.widen(b)
+	}
+	if err := p.push(f.flow, b); err != nil {
 		return err
 	}
-	if (p.alone || p.Hasty) && !p.wanted(f) {
+	if (p.alone || p.Hasty) && !p.wanted(f.flow) {
 		p.stop(errEnough)
 	}
 	return context.Cause(p.ctx)

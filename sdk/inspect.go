@@ -65,6 +65,6 @@ type Stored struct {
 type Scanner interface {
 	// Present is called in place of Tables.
 	Present(ctx context.Context) ([]*table.Table, error)
-	// Scan emits the rows of one of those tables, from any number of goroutines.
+	// Scan emits the rows of one of those tables, from any number of goroutines. A Pruner emits what Prune returned.
 	Scan(ctx context.Context, t *table.Table, emit func(table.Batch) error) error
 }
