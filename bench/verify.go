@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"os/exec"
+	"time"
 )
 
 func (b *bench) verifyScenarios() []scenario {
@@ -14,7 +17,7 @@ func (b *bench) verifyScenarios() []scenario {
 	}
 }
 
-// copyAndVerify has each copy, into a target that reset has emptied, followed by its proof. A difference fails the run.
+// copyAndVerify has each copy, into a target that reset has emptied, followed by its proof.
 func (b *bench) copyAndVerify(job string, reset func() error) []contender {
 	return []contender{
 		{name: "nexus run", run: func() (cost, error) {
@@ -23,14 +26,31 @@ func (b *bench) copyAndVerify(job string, reset func() error) []contender {
 			}
 			return b.commandLine(job)
 		}},
-		{name: "nexus verify", run: func() (cost, error) {
-			path, err := b.writeJob(job)
-			if err != nil {
-				return cost{}, err
-			}
-			return timeCommand(exec.Command(b.binary, "verify", "-c", path))
-		}},
+		{name: "nexus verify", run: func() (cost, error) { return b.verify(job, "no differences") }},
 	}
+}
+
+// verify times a comparison that must end in a verdict.
+func (b *bench) verify(job, verdict string) (cost, error) {
+	path, err := b.writeJob(job)
+	if err != nil {
+		return cost{}, err
+	}
+	command, start := exec.Command(b.binary, "verify", "-c", path), time.Now()
+	output, err := command.CombinedOutput()
+	if !bytes.Contains(output, []byte("\n"+verdict+", in")) {
+		return cost{}, errors.Join(fmt.Errorf("want %s in:\n%s", verdict, output), err)
+	}
+	process := command.ProcessState
+	return cost{time.Since(start), process.UserTime() + process.SystemTime(), peakMemory(process)}, nil
+}
+
+// unequal verifies a target against a source of which a transform has changed some prices.
+func (s *shop) unequal(name, job, which, verdict string) contender {
+	job += fmt.Sprintf(`
+		transform { Sql { query = """select id, customer_id, sku, status, quantity, case when %s then price + 1 else price end as price,
+			weight, created_at, email, note from dual""" } }`, which)
+	return contender{name: "nexus verify, " + name, run: func() (cost, error) { return s.verify(job, verdict) }}
 }
 
 func (s *shop) verifyDatabase(start func() (endpoint, error)) ([]contender, error) {
@@ -39,5 +59,6 @@ func (s *shop) verifyDatabase(start func() (endpoint, error)) ([]contender, erro
 		return nil, err
 	}
 	job := s.capture("") + fmt.Sprintf("sink { Jdbc { %s, table = orders } }", target.login())
-	return s.copyAndVerify(job, func() error { return target.run("DROP TABLE IF EXISTS orders", target.ordersTable) }), nil
+	return append(s.copyAndVerify(job, func() error { return target.run("DROP TABLE IF EXISTS orders", target.ordersTable) }),
+		s.unequal("one value differs", job, "id = 7", "1 difference"), s.unequal("all rows differ", job, "true", fmt.Sprint(s.rows, " differences"))), nil
 }
