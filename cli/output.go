@@ -13,8 +13,6 @@ import (
 	"unicode"
 
 	"nexus/config"
-	"nexus/engine"
-	"nexus/sdk"
 )
 
 // printable escapes the control characters that names and paths may hold, so that they stay text
@@ -39,35 +37,8 @@ func printProblems(to io.Writer, problems config.Problems) {
 	}
 }
 
-func printSummary(to io.Writer, name string, report *engine.Report) {
-	rows := newTable(to)
-	fmt.Fprintln(rows, "PLUGIN\tTABLE\tREAD\tWRITTEN\tSKIPPED")
-	for _, t := range report.Tables {
-		if t.DeadLetters {
-			continue
-		}
-		read, written := strconv.FormatInt(t.Moved, 10), "-"
-		if t.Role == sdk.SinkRole {
-			read, written = written, read
-		}
-		fmt.Fprintf(rows, "%s %s\t%s\t%s\t%s\t%d\n", t.Role, t.Plugin, printable(t.Table), read, written, t.Skipped)
-	}
-	_ = rows.Flush() // there is nowhere left to report it
-	for _, t := range report.Tables {
-		if t.DeadLetters && t.Moved > 0 {
-			fmt.Fprintf(to, "%d dead letters went to %s, as table %s\n", t.Moved, t.Plugin, printable(t.Table))
-		}
-		if t.NulledDates > 0 {
-			fmt.Fprintf(to, "%s: %d invalid dates were read as NULL\n", printable(t.Table), t.NulledDates)
-		}
-		if t.SkippedChanges > 0 {
-			fmt.Fprintf(to, "%s: %d schema changes were skipped\n", printable(t.Table), t.SkippedChanges)
-		}
-	}
-	read, written := report.Total(sdk.SourceRole), report.Total(sdk.SinkRole)
-	fmt.Fprintf(to, "%s: %d rows read, %d written, %d skipped in %v (%.0f rows/s)\n", printable(name), read.Moved, written.Moved,
-		read.Skipped+written.Skipped, report.Elapsed.Round(time.Millisecond), float64(read.Moved-report.Earlier)/report.Elapsed.Seconds())
-}
+// detailsKey groups attributes that repeat the message for programs. A log for people leaves them out.
+const detailsKey = "job"
 
 // lineHandler logs for people: a time, and the message with its plugin.
 type lineHandler struct {
@@ -84,7 +55,9 @@ func (lineHandler) Enabled(_ context.Context, level slog.Level) bool { return le
 func (h lineHandler) Handle(_ context.Context, r slog.Record) error {
 	line := h.prefix + r.Message + h.suffix
 	r.Attrs(func(a slog.Attr) bool {
-		line += " " + a.String()
+		if a.Key != detailsKey {
+			line += " " + a.String()
+		}
 		return true
 	})
 	if r.Level >= slog.LevelWarn {

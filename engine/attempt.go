@@ -129,14 +129,14 @@ func (a *attempt) drive(stop context.Context, record *checkpoint.Record) error {
 		}
 		if c.Agenda[0] == ActCut {
 			due.Reset(a.interval)
-			cut = &epochStart{time.Now(), record.Epoch, rowsRead(record)}
+			cut = &epochStart{time.Now(), record.Epoch, record.RowsRead()}
 		}
 		result, err := a.performInTime(stop, c.Agenda[0])
 		if err != nil {
 			return err
 		}
 		if c.Complete(result); cut != nil && !slices.Contains(c.Agenda, ActCommit) {
-			done := Checkpoint{record.Epoch, time.Now(), time.Since(cut.at).Seconds(), rowsRead(record) - cut.rows}
+			done := Checkpoint{record.Epoch, time.Now(), time.Since(cut.at).Seconds(), record.RowsRead() - cut.rows}
 			a.job.watch.checkpointed(done, record.Epoch > cut.epoch)
 			cut = nil
 		}

@@ -184,13 +184,17 @@ type input struct {
 	sourceTable table.Name
 }
 
+func inputPrefix(source *stage, name table.Name) string {
+	return fmt.Sprintf("%s > %s > ", source.id, name)
+}
+
 func (p *pipeline) inputs() []input {
 	var inputs []input
 	taken := map[string]int{}
 	for _, source := range p.sources {
 		for _, f := range source.flows {
 			f.eachDelivery(func(d *delivery) {
-				key := fmt.Sprintf("%s > %s > %s", source.id, f.table.Name, d.table.Name)
+				key := inputPrefix(source, f.table.Name) + d.table.Name.String()
 				if taken[d.sink.id+key]++; taken[d.sink.id+key] > 1 {
 					key = fmt.Sprintf("%s #%d", key, taken[d.sink.id+key])
 				}

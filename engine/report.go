@@ -21,11 +21,11 @@ type Report struct {
 
 // TableReport counts the rows of one table that left a source, or reached a sink.
 type TableReport struct {
-	Role   sdk.Role
-	Plugin string
-	Table  string
+	Role   sdk.Role `json:"role"`
+	Plugin string   `json:"plugin"`
+	Table  string   `json:"table"`
 	// DeadLetters marks the table of an error handler's sink.
-	DeadLetters bool
+	DeadLetters bool `json:"deadLetters,omitempty"`
 	checkpoint.Rows
 
 	stage *stage
@@ -62,13 +62,4 @@ func (r *Report) count(p *pipeline, record *checkpoint.Record) {
 		}
 		add(s, record.Sinks[s.id].Rows, tables)
 	}
-}
-
-func rowsRead(record *checkpoint.Record) (total int64) {
-	for _, source := range record.Sources {
-		for _, rows := range source.Rows {
-			total += rows.Moved
-		}
-	}
-	return total
 }

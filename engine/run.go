@@ -186,7 +186,7 @@ func (a *attempt) tidyUp(ctx context.Context) {
 
 func (a *attempt) announce(record *checkpoint.Record) {
 	if !a.underWay {
-		a.report.Earlier = rowsRead(record)
+		a.report.Earlier = record.RowsRead()
 	}
 	if a.underWay = true; !a.resumed {
 		return
@@ -196,5 +196,5 @@ func (a *attempt) announce(record *checkpoint.Record) {
 		open += len(source.Open)
 	}
 	a.log.Info(fmt.Sprintf("resuming from checkpoint %d: %d rows were read before, and %d splits are left",
-		record.Epoch, rowsRead(record), open))
+		record.Epoch, record.RowsRead(), open))
 }

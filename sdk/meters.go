@@ -38,7 +38,7 @@ func (m *Meters) Counters() map[string]int64 {
 }
 
 // Estimate says about how many rows a source will emit of a table over the whole run, so that its
-// progress can be shown. A later estimate replaces an earlier one.
+// progress can be shown. A later estimate replaces an earlier one, and 0 takes it back.
 func (m *Meters) Estimate(name table.Name, rows int64) {
 	if m != nil {
 		m.estimates.Store(name.String(), rows)

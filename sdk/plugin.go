@@ -7,6 +7,7 @@ package sdk
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"log/slog"
 
@@ -56,6 +57,8 @@ type Instance struct {
 	Sink      Sink
 	// Acknowledges says that the source is an Acknowledger.
 	Acknowledges bool
+	// Reloader is set if the source is one.
+	Reloader Reloader[json.RawMessage]
 	// Impl is the plugin's own value, on which the engine looks for the optional interfaces.
 	Impl any
 }

@@ -121,7 +121,11 @@ func NewSource[O, S any](name, summary string, open func(O, Env) (Source[S], err
 			return Instance{}, err
 		}
 		_, acknowledges := source.(Acknowledger[S])
-		return Instance{Source: rawSource[S]{source}, Acknowledges: acknowledges, Impl: source}, nil
+		instance := Instance{Source: rawSource[S]{source}, Acknowledges: acknowledges, Impl: source}
+		if reloader, ok := source.(Reloader[S]); ok {
+			instance.Reloader = rawReloader[S]{reloader}
+		}
+		return instance, nil
 	})
 }
 
@@ -148,12 +152,17 @@ func convertSplits[From, To any](splits []Split[From], convert func(From) (To, e
 	return converted, nil
 }
 
-func (s rawSource[S]) Plan(ctx context.Context, raw Progress[json.RawMessage]) (none Plan[json.RawMessage], err error) {
-	progress := Progress[S]{First: raw.First, Memo: raw.Memo}
-	if progress.Open, err = convertSplits(raw.Open, decodeWork[S]); err != nil {
-		return none, err
+func convertProgress[From, To any](from Progress[From], convert func(From) (To, error)) (to Progress[To], err error) {
+	to.First, to.Memo = from.First, from.Memo
+	if to.Open, err = convertSplits(from.Open, convert); err == nil {
+		to.Ended, err = convertSplits(from.Ended, convert)
 	}
-	if progress.Ended, err = convertSplits(raw.Ended, decodeWork[S]); err != nil {
+	return to, err
+}
+
+func (s rawSource[S]) Plan(ctx context.Context, raw Progress[json.RawMessage]) (none Plan[json.RawMessage], err error) {
+	progress, err := convertProgress(raw, decodeWork[S])
+	if err != nil {
 		return none, err
 	}
 	p, err := s.Source.Plan(ctx, progress)

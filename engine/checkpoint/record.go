@@ -34,6 +34,16 @@ type Record struct {
 	Sinks    map[string]*Sink   `json:"sinks"`
 }
 
+// RowsRead adds up the rows of all the sources.
+func (r *Record) RowsRead() (total int64) {
+	for _, source := range r.Sources {
+		for _, rows := range source.Rows {
+			total += rows.Moved
+		}
+	}
+	return total
+}
+
 // Source is the state of one source.
 type Source struct {
 	Target  string          `json:"target,omitempty"`

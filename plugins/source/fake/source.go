@@ -172,3 +172,8 @@ type numbered struct {
 func (n numbered) Origin(row int) string {
 	return fmt.Sprintf("row %d of table %s", n.first+int64(row)+1, n.table)
 }
+
+func (*source) Forget(saved *table.Table, progress *sdk.Progress[work]) error {
+	progress.DropSplits(func(w work) bool { return w.Table == saved.Name.String() })
+	return sdk.EditMemo(progress, func(m *memo) { delete(m.Rows, saved.Name.String()) })
+}

@@ -186,6 +186,7 @@ func (c *copier) advance(ctx context.Context) error {
 			return err
 		}
 		c.stop()
+		c.env.Meters.Estimate(job.Table, 0)
 		if c.Copies = slices.DeleteFunc(c.Copies, func(other *copyJob) bool { return other == job }); len(c.Copies) == 0 {
 			c.close()
 		}
@@ -210,6 +211,9 @@ func (c *copier) activate(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	t := c.tracked[c.Copies[0].Table]
+	if rows, err := c.server.Estimate(ctx, t.shown.Name); err == nil && !c.Copies[0].Refresh { // it is only for show
+		c.env.Meters.Estimate(t.shown.Name, rows)
+	}
 	c.active = &tableCopy{job: c.Copies[0], table: t, order: database.NewOrder(c.server.Syntax(), t.stored), ready: c.started}
 	if t.lastChange.After(c.started) {
 		c.active.ready = t.lastChange

@@ -9,6 +9,7 @@ package mysqlcdc
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -174,6 +175,23 @@ func (s *source) Plan(ctx context.Context, progress sdk.Progress[work]) (sdk.Pla
 		}
 	}
 	return plan, nil
+}
+
+// Forget has the table copied again. It is still followed, so the sinks that upsert miss no delete meanwhile.
+func (s *source) Forget(saved *table.Table, progress *sdk.Progress[work]) error {
+	var m memo
+	if err := json.Unmarshal(saved.Memo, &m); err != nil {
+		return err
+	}
+	if len(progress.Open) == 0 || m.Gone {
+		return fmt.Errorf("%s is no longer followed; reset the whole job", saved.Name)
+	}
+	w := &progress.Open[0].Work
+	if slices.ContainsFunc(w.Announce, func(t *table.Table) bool { return t.Name == saved.Name }) {
+		return fmt.Errorf("a change of %s is on its way to the sinks; run the job until its next checkpoint first", saved.Name)
+	}
+	w.Copies = append(slices.DeleteFunc(w.Copies, func(job *copyJob) bool { return job.Table == saved.Name }), &copyJob{Table: saved.Name})
+	return nil
 }
 
 func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) error {
