@@ -13,7 +13,6 @@ import (
 
 	"nexus/config"
 	"nexus/engine"
-	"nexus/engine/checkpoint"
 	"nexus/monitor"
 	"nexus/sdk"
 )
@@ -109,7 +108,7 @@ func (f *runFlags) run(command *cobra.Command, job *engine.Job, out *runOutput) 
 	if err != nil {
 		return err
 	}
-	store, err := checkpoint.Open(command.Context(), root, job.ID)
+	store, err := openStore(command.Context(), root, job.ID)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,61 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"nexus/internal/tier"
+)
+
+func TestDeadLettersSurviveKillsAndAreFedBackIn(t *testing.T) {
+	rows := tier.Scale(20_000, 200_000)
+	var input strings.Builder
+	for id := range rows {
+		fmt.Fprintf(&input, "%d,%s\n", id, map[int]string{0: "n/a", 1: "-1"}[id%100]+map[bool]string{true: "5"}[id%100 > 1])
+	}
+	for name, newDatabase := range map[string]func(*testing.T) *database{
+		"sqlite": newSQLite, "mysql": func(t *testing.T) *database { return mySQL(t).NewDatabase(t) }, "postgres": func(t *testing.T) *database { return postgres(t).NewDatabase(t) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			to, limit := newDatabase(t).Run("CREATE TABLE t (id INT, n INT, CHECK (n > 0))"), fmt.Sprint("read_limit.rows_per_second = ", rows/8)
+			const schema = "schema { table = t, fields { id = int, n = int } }"
+			w := newWorkspace(t, files{"in.csv": input.String(), "job.conf": fmt.Sprintf(`
+				env { checkpoint.interval = 50, %s, error_handler { mode = ROUTE, sink { plugin_name = Jdbc, %s, error_table = dead } } }
+				source { LocalFile { path = in.csv, file_format_type = csv, %s } }
+				sink { %s }`, limit, to.Login(), schema, jdbcSink(to)),
+				"replay.conf": fmt.Sprintf(`source { Jdbc { %s, table_path = dead, plugin_output = dead } }
+				transform {
+					Replay { plugin_input = dead, plugin_output = unread, source_table_path = t, error_stage = SOURCE, format = csv, null_format = "n/a", %[2]s }
+					Replay { plugin_input = dead, plugin_output = refused, source_table_path = t, error_stage = SINK, %[2]s }
+				}
+				sink { %s }`, to.Login(), schema, jdbcSink(to, "plugin_input = [unread, refused]")),
+			})
+			w.killOften(tier.Scale(4, 20), func(int) []string { return nil })
+			w.rewrite(limit, "parallelism = 3")
+			w.run().exits(0, fmt.Sprint(rows/50, " dead letters went to Jdbc"))
+			expect(t, to, "SELECT error_stage, COUNT(*), COUNT(DISTINCT original_data) FROM dead GROUP BY error_stage ORDER BY 1",
+				fmt.Sprintf("SINK|%d|%[1]d", rows/100), fmt.Sprintf("SOURCE|%d|%[1]d", rows/100))
+			to.Run("UPDATE dead SET original_data = REPLACE(original_data, '-1', '1')")
+			w.start("run", "-c", "replay.conf").exits(0)
+			expect(t, to, "SELECT COUNT(*), COUNT(DISTINCT id), COUNT(n) FROM t", fmt.Sprint(rows, "|", rows, "|", rows-rows/100))
+		})
+	}
+}
+
+// The row is held back first, in case the source moves the other row, and is given up at a checkpoint or at the stop.
+func TestARowThatAUniqueIndexRefusesIsOneDeadLetter(t *testing.T) {
+	const seats = "CREATE TABLE seat (id INT PRIMARY KEY, code CHAR(1) UNIQUE)"
+	from, to := mySQL(t).NewDatabase(t).Run(seats), newSQLite(t).Run(seats+"; INSERT INTO seat VALUES (98, 'y'), (99, 'z')")
+	w := jobIn(t, cdcJob(following+fmt.Sprintf(", sink_error_handler.sink { plugin_name = Jdbc, %s, error_table = dead }", to.Login()), from, "", jdbcSink(to)))
+	const letters, first, second = "SELECT original_data FROM dead ORDER BY 1", `{"id":1,"code":"z"}`, `{"id":3,"code":"y"}`
+	from.Run("INSERT INTO seat VALUES (1, 'z'), (2, 'a')")
+	w.run().has(to, letters, first).signal(os.Kill).exits(-1)
+	p := w.run().says("resuming")
+	from.Run("INSERT INTO seat VALUES (3, 'y'), (4, 'b')")
+	p.has(to, "SELECT id FROM seat ORDER BY id", "2", "4", "98", "99").stop()
+	expect(t, to, letters, first, second)
+	w.run().says("resuming").stop("2 dead letters")
+	expect(t, to, letters, first, second)
+}
