@@ -63,13 +63,10 @@ func TestOneTableOfABatchIsReadAnewWhileTheOtherResumes(t *testing.T) {
 			w := newWorkspace(t, files{"a.csv": lines.String(), "b.csv": lines.String(), "job.conf": fmt.Sprintf(
 				"env { checkpoint.interval = 20, read_limit.rows_per_second = 400 }\nsource { %s { %s } }\nsink { %s }", plugin, options, jdbcSink(to, "data_save_mode = DROP_DATA"))})
 			w.env = []string{"GOMAXPROCS=2"}
-			w.run().has(to, "SELECT COUNT(*) > 0 FROM a UNION ALL SELECT COUNT(*) > 0 FROM b", "1", "1").kill()
+			w.run().has(to, "SELECT COUNT(*) > 0 FROM a UNION ALL SELECT COUNT(*) > 0 FROM b", "1", "1").
+				until("a checkpoint", func() bool { return w.epoch() > 0 }).kill()
 			to.Run("INSERT INTO a VALUES (-7); INSERT INTO b VALUES (-7)")
-			name := "a"
-			if shown := w.state("show", "-c", "job.conf").exits(0).stdout.String(); !strings.Contains(shown, "table a ") {
-				name = "main.a"
-			}
-			w.state("reset", "-c", "job.conf", "--table", name).exits(0, "anew")
+			w.state("reset", "-c", "job.conf", "--table", "a").exits(0, "anew")
 			w.rewrite("rows_per_second = 400", "rows_per_second = 400000")
 			w.run().exits(0, "resuming", fmt.Sprintf("%d rows read, %[1]d written", 2*rows))
 			expect(t, to, "SELECT COUNT(*) FROM a UNION ALL SELECT COUNT(*) FROM b", fmt.Sprint(rows), fmt.Sprint(rows+1))

@@ -23,6 +23,9 @@ func (j *Job) Reload(record *checkpoint.Record, name string) error {
 	if record.Final {
 		return errors.New("the job has read all its input, and only its last commit remains; run it")
 	}
+	if record.Epoch == 0 {
+		return errors.New("the job has no checkpoint yet, so it reads every table from its start anyway")
+	}
 	for id, sink := range record.Sinks {
 		if len(sink.Receipts) > 0 && !sink.Due {
 			return fmt.Errorf("the sink %s holds rows until the job ends, and would get the table twice; reset the whole job", id)
