@@ -37,6 +37,8 @@ type Plugin struct {
 	Summary string
 	// Options describes the options struct.
 	Options func() []config.Option
+	// Foreign lists the options of SeaTunnel that it does not honour. It may be nil.
+	Foreign func() []config.Foreign
 	// Configure decodes a block. If that fails, the Opener is nil and the decoder has the reasons.
 	Configure func(*config.Decoder, *config.Value) (Common, Opener)
 	// Function is set in place of Configure for the FunctionRole.
@@ -185,7 +187,7 @@ func newPlugin[O any](role Role, name, summary string, open func(O, Env) (Instan
 		Common Common `inline:"true"`
 	}
 	return Plugin{
-		Role: role, Name: name, Summary: summary, Options: config.Describe[O],
+		Role: role, Name: name, Summary: summary, Options: config.Describe[O], Foreign: config.DescribeForeign[O],
 		Configure: func(d *config.Decoder, block *config.Value) (Common, Opener) {
 			var options all
 			if !config.Decode(d, name, block, &options) {

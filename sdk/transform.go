@@ -99,7 +99,7 @@ func NewTransform[O any](name, summary string, open func(O, Env) (Transform, err
 			return Instance{Transform: s, Impl: s}, problems.Err()
 		}
 	}
-	return Plugin{Role: TransformRole, Name: name, Summary: summary, Options: config.Describe[O], Configure: configure}
+	return Plugin{Role: TransformRole, Name: name, Summary: summary, Options: config.Describe[O], Foreign: config.DescribeForeign[O], Configure: configure}
 }
 
 // Projection returns the result of Bind for a transform that only chooses and renames columns.
