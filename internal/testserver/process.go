@@ -24,6 +24,8 @@ type Process struct {
 	// Command is the program and its arguments, and Log the file for its output.
 	Command []string
 	Log     string
+	// Env is added to this process's own variables.
+	Env []string
 	// Ready is a phrase that the log shows when the server can be used.
 	Ready string
 
@@ -40,6 +42,7 @@ func (p *Process) Launch() error {
 	defer log.Close()
 	command := exec.Command(p.Command[0], p.Command[1:]...)
 	command.Stdout, command.Stderr, command.SysProcAttr = log, log, tiedToParent()
+	command.Env = append(os.Environ(), p.Env...)
 	if err := command.Start(); err != nil {
 		return err
 	}
@@ -68,6 +71,18 @@ func (p *Process) Await() error {
 	})
 	if err != nil {
 		return fmt.Errorf("%s did not start: %w\n%s", p.Log, err, log[max(0, len(log)-3000):])
+	}
+	return nil
+}
+
+// Run runs a command that ends by itself.
+func (p *Process) Run() error {
+	if err := p.Launch(); err != nil {
+		return err
+	}
+	if <-p.exited; !p.running.ProcessState.Success() {
+		log, _ := os.ReadFile(p.Log)
+		return fmt.Errorf("%s failed:\n%s", p.Log, log[max(0, len(log)-3000):])
 	}
 	return nil
 }
