@@ -67,7 +67,10 @@ func StartS3(dir string) (_ *S3, err error) {
 		return nil, err
 	}
 	if err = s.weed.startListening(fmt.Sprint("127.0.0.1:", port)); err == nil {
-		err = Eventually(func() error { _, err := s.Client.Do("bucket", s.Endpoint, S3Bucket, S3AccessKey, S3SecretKey); return err })
+		err = Eventually(func() error {
+			_, err := s.Client.Do("bucket", s.Endpoint, S3Bucket, S3AccessKey, S3SecretKey)
+			return err
+		})
 	}
 	if err == nil {
 		_, err = s.Client.Do("serve", fmt.Sprint(port+len(ports)), "uri=jdbc:sqlite:"+dir+"/catalog.db", "clients=1", "warehouse=s3://"+S3Bucket+"/warehouse")

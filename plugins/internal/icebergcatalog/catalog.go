@@ -11,11 +11,14 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"log/slog"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
 
+	"nexus/plugins/internal/metastore"
+	"nexus/sdk"
 	"nexus/storage"
 )
 
@@ -55,7 +58,20 @@ func (o *Options) Open(ctx context.Context) (*Catalog, error) {
 
 func (o *Options) connect(ctx context.Context, store *storage.Storage) (_ Tables, err error) {
 	c := &registered{store: store}
-	c.registry, err = openHadoop(ctx, o.warehouse(), store)
+	switch o.kind() {
+	case restKind:
+		return openREST(ctx, o, store)
+	case hadoopKind:
+		c.registry, err = openHadoop(ctx, o.warehouse(), store)
+	case jdbcKind:
+		rows := &sqlCatalog{name: o.Name, warehouse: o.warehouse()}
+		rows.Pool, err = o.pool(sdk.Env{Warn: func(*sdk.Problem) {}, Log: slog.New(slog.DiscardHandler)}) // Check has warned
+		c.registry = rows
+	default:
+		entries := &hive{warehouse: o.warehouse(), properties: store.Properties}
+		entries.Client, err = metastore.Dial(ctx, store.Properties, store.Login)
+		c.registry = entries
+	}
 	return c, err
 }
 

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
 
 	"nexus/storage"
@@ -29,7 +28,7 @@ const hintName = "version-hint.text"
 var versionName = regexp.MustCompile(`^v(\d+)(\.metadata\.json|\.gz\.metadata\.json|\.metadata\.json\.gz)$`)
 
 func openHadoop(ctx context.Context, warehouse string, store *storage.Storage) (*hadoop, error) {
-	system, location, err := fileIO{ctx, store}.at(warehouse)
+	system, location, err := fileIO{ctx, store.At}.at(warehouse)
 	return &hadoop{system, location}, err
 }
 
@@ -138,7 +137,7 @@ func (h *hadoop) tableNames(ctx context.Context, namespace table.Identifier) (na
 	}
 	entries, err := h.system.ReadDir(ctx, folder)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w: %s", catalog.ErrNoSuchNamespace, nameOf(namespace))
+		return nil, noSuchNamespace(namespace)
 	}
 	for _, entry := range entries {
 		if entry.IsDir() {
@@ -164,7 +163,7 @@ func (h *hadoop) CreateNamespace(ctx context.Context, namespace table.Identifier
 	if exists, err := h.CheckNamespaceExists(ctx, namespace); err != nil {
 		return err
 	} else if exists {
-		return fmt.Errorf("%w: %s", catalog.ErrNamespaceAlreadyExists, nameOf(namespace))
+		return namespaceExists(namespace)
 	}
 	folder, _ := h.folder(namespace)
 	return h.system.MakeDirs(ctx, folder)

@@ -6,14 +6,22 @@ import (
 	"io/fs"
 
 	iceio "github.com/apache/iceberg-go/io"
+	"github.com/apache/iceberg-go/table"
 
 	"nexus/storage"
 )
 
 // fileIO is a storage as iceberg-go wants it. One table may have files in several places.
 type fileIO struct {
-	ctx   context.Context
-	store *storage.Storage
+	ctx  context.Context
+	open opener
+}
+
+type opener func(context.Context, storage.Location) (storage.FS, error)
+
+// filesAt gives a table files that outlive their context, as a writer outlives the call that began it.
+func filesAt(open opener) table.FSysF {
+	return func(ctx context.Context) (iceio.IO, error) { return fileIO{context.WithoutCancel(ctx), open}, nil }
 }
 
 func (f fileIO) at(name string) (storage.FS, storage.Location, error) {
@@ -21,7 +29,7 @@ func (f fileIO) at(name string) (storage.FS, storage.Location, error) {
 	if err != nil {
 		return nil, location, err
 	}
-	system, err := f.store.At(f.ctx, location)
+	system, err := f.open(f.ctx, location)
 	return system, location, err
 }
 

@@ -5,8 +5,10 @@ import (
 	"maps"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
+	"nexus/plugins/internal/metastore"
 	"nexus/sdk"
 	"nexus/storage"
 	"nexus/storage/kerberos"
@@ -16,8 +18,8 @@ import (
 type Options struct {
 	sdk.Written
 	Name           string            `option:"catalog_name" default:"default" doc:"The catalog's name, under which a JDBC catalog keeps its tables."`
-	Config         map[string]string `option:"iceberg.catalog.config" required:"true" doc:"Iceberg's catalog properties: type (hadoop, hive, rest or jdbc), uri, warehouse, s3.endpoint and so on."`
-	HadoopConfig   map[string]string `option:"hadoop.config" doc:"Hadoop's properties for HDFS, S3 and the metastore. They win over the site files."`
+	Config         map[string]string `option:"iceberg.catalog.config" required:"true" credentials:"true" doc:"Iceberg's catalog properties: type (hadoop, hive, rest or jdbc), uri, warehouse, s3.endpoint and so on."`
+	HadoopConfig   map[string]string `option:"hadoop.config" credentials:"true" doc:"Hadoop's properties for HDFS, S3 and the metastore. They win over the site files."`
 	HadoopConfPath string            `option:"iceberg.hadoop-conf-path" doc:"The folder with core-site.xml, hdfs-site.xml and hive-site.xml. By default $HADOOP_CONF_DIR."`
 	Kerberos       kerberos.Options  `inline:"true"`
 }
@@ -37,7 +39,9 @@ var (
 		"org.apache.iceberg.rest.RESTCatalog": restKind, "org.apache.iceberg.jdbc.JdbcCatalog": jdbcKind,
 	}
 	// keysOf lists the properties that each kind of catalog honours.
-	keysOf = map[string][]string{hadoopKind: {}}
+	keysOf = map[string][]string{
+		hadoopKind: {}, hiveKind: append([]string{lockKey}, metastore.Keys...), restKind: restKeys, jdbcKind: {"uri", "jdbc.*"},
+	}
 	// commonKeys include io-impl, because a location's scheme chooses the same storage.
 	commonKeys = []string{"type", "catalog-type", "catalog-impl", "warehouse", "io-impl"}
 )
@@ -69,7 +73,7 @@ func (o *Options) Check(env sdk.Env) error {
 		return at.Errorf("the catalog type %q is not supported", kind).Suggest("set type to hadoop, hive, rest or jdbc")
 	}
 	var problems sdk.Problems
-	problems.Add(at, storage.Review(o.Config, at, env, append(keys, commonKeys...)...))
+	problems.Add(at, storage.Review(o.Config, at, env, slices.Concat(keys, commonKeys)...))
 	problems.Add(at, storage.Review(o.HadoopConfig, o.At("hadoop.config"), env, keys...))
 	problems.Add(at, o.Kerberos.Check(o.Written))
 	if _, err := storage.Parse(o.Config["warehouse"]); kind != restKind { // for which it may be any name
@@ -80,6 +84,12 @@ func (o *Options) Check(env sdk.Env) error {
 		problems = append(problems, at.Errorf("a Hadoop catalog needs a warehouse").Suggest(`add a folder, such as warehouse = "/data/lake"`))
 	case (kind == restKind || kind == jdbcKind) && o.Config["uri"] == "":
 		problems = append(problems, at.Errorf("a %s catalog needs a uri", kind).Suggest("add the server's address as uri"))
+	case kind == jdbcKind:
+		_, err := o.pool(env)
+		problems.Add(at, err)
+	case kind == hiveKind && o.Config["uri"] != "":
+		_, err := metastore.Addresses(o.Config["uri"])
+		problems.Add(at, err)
 	}
 	return problems.Err()
 }

@@ -15,7 +15,6 @@ import (
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
-	iceio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 
@@ -38,7 +37,10 @@ type registry interface {
 	io.Closer
 }
 
-var errOvertaken = fmt.Errorf("another writer was first: %w", table.ErrCommitFailed)
+var (
+	errOvertaken = fmt.Errorf("another writer was first: %w", table.ErrCommitFailed)
+	errOtherKind = errors.New("is not an Iceberg table")
+)
 
 // version is new metadata for a table. For a new table, old is nil.
 type version struct {
@@ -52,6 +54,14 @@ func nameOf(id table.Identifier) string { return strings.Join(id, ".") }
 
 func noSuchTable(id table.Identifier) error {
 	return fmt.Errorf("%w: %s", catalog.ErrNoSuchTable, nameOf(id))
+}
+
+func noSuchNamespace(namespace table.Identifier) error {
+	return fmt.Errorf("%w: %s", catalog.ErrNoSuchNamespace, nameOf(namespace))
+}
+
+func namespaceExists(namespace table.Identifier) error {
+	return fmt.Errorf("%w: %s", catalog.ErrNamespaceAlreadyExists, nameOf(namespace))
 }
 
 func (v *version) oldLocation() string {
@@ -114,17 +124,12 @@ type registered struct {
 	store *storage.Storage
 }
 
-// files outlives its context, as a writer outlives the call that began it.
-func (c *registered) files(ctx context.Context) (iceio.IO, error) {
-	return fileIO{context.WithoutCancel(ctx), c.store}, nil
-}
-
 func (c *registered) LoadTable(ctx context.Context, id table.Identifier) (*table.Table, error) {
 	location, err := c.current(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	t, err := table.NewFromLocation(ctx, id, location, c.files, c)
+	t, err := table.NewFromLocation(ctx, id, location, filesAt(c.store.At), c)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the metadata of the table %s: %w", nameOf(id), err)
 	}
@@ -163,13 +168,13 @@ func (c *registered) CreateTable(ctx context.Context, id table.Identifier, schem
 	if err != nil {
 		return nil, err
 	}
-	location, err := c.publish(ctx, &version{id: id, metadata: metadata, files: fileIO{ctx, c.store}})
+	location, err := c.publish(ctx, &version{id: id, metadata: metadata, files: fileIO{ctx, c.store.At}})
 	if errors.Is(err, errOvertaken) {
 		return nil, taken
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot create the table %s: %w", nameOf(id), err)
 	}
-	return table.New(id, metadata, location, c.files, c), nil
+	return table.New(id, metadata, location, filesAt(c.store.At), c), nil
 }
 
 // checkNames refuses a name that would not stay one folder of a path.
@@ -196,7 +201,7 @@ func (c *registered) CommitTable(ctx context.Context, id table.Identifier, requi
 	if err != nil {
 		return nil, "", err
 	}
-	location, err := c.publish(ctx, &version{id, old, metadata, fileIO{ctx, c.store}})
+	location, err := c.publish(ctx, &version{id, old, metadata, fileIO{ctx, c.store.At}})
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot commit to the table %s: %w", nameOf(id), err)
 	}
@@ -211,7 +216,7 @@ func (c *registered) ListTables(ctx context.Context, namespace table.Identifier)
 		}
 		for _, name := range names {
 			id := append(namespace[:len(namespace):len(namespace)], name)
-			if exists, err := c.CheckTableExists(ctx, id); (exists || err != nil) && !yield(id, err) {
+			if exists, err := c.CheckTableExists(ctx, id); (exists || err != nil && !errors.Is(err, errOtherKind)) && !yield(id, err) {
 				return
 			}
 		}
