@@ -6,10 +6,14 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
 )
+
+// ScratchSuffix ends the name of a file or folder in a job's state that no later process needs.
+const ScratchSuffix = ".scratch"
 
 // ReadFile returns the bytes of a file.
 func ReadFile(ctx context.Context, system FS, path string) ([]byte, error) {
@@ -40,9 +44,17 @@ func WriteFrom(ctx context.Context, system FS, path string, content io.Reader) e
 	return w.Close()
 }
 
+// Lstat is Stat that does not follow a link on the disk.
+func Lstat(ctx context.Context, system FS, path string) (fs.FileInfo, error) {
+	if _, local := system.(Disk); local {
+		return os.Lstat(path)
+	}
+	return system.Stat(ctx, path)
+}
+
 // Exists reports whether a file or folder is there.
 func Exists(ctx context.Context, system FS, path string) (bool, error) {
-	_, err := system.Stat(ctx, path)
+	_, err := Lstat(ctx, system, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}

@@ -156,7 +156,7 @@ func (c *cluster) Open(ctx context.Context, name string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newFile(&streams{size: info.Size(), open: func(from, _ int64) (_ io.ReadCloser, err error) {
+	return newFile(&streams{size: info.Size(), endless: true, open: func(from, _ int64) (_ io.ReadCloser, err error) {
 		var f *hdfs.FileReader
 		err = c.ask(ctx, "read", name, func(name string) (err error) {
 			if f, err = c.client.Open(name); err != nil {

@@ -19,7 +19,9 @@ const (
 // streams reads a remote file at any offset, through requests that stay open between reads.
 type streams struct {
 	size int64
-	open func(from, to int64) (io.ReadCloser, error)
+	// endless says that a request costs the same whatever its length.
+	endless bool
+	open    func(from, to int64) (io.ReadCloser, error)
 
 	mu   sync.Mutex
 	idle []*stream
@@ -44,7 +46,9 @@ func (f *streams) ReadAt(p []byte, offset int64) (n int, _ error) {
 	for failures := 0; n < len(p); {
 		if s.body == nil {
 			length := max(int64(len(p)-n), leastRequest, (s.offset-s.start)*growth)
-			s.end = min(f.size, s.offset+length)
+			if s.end = min(f.size, s.offset+length); f.endless {
+				s.end = f.size
+			}
 			var err error
 			if s.body, err = f.open(s.offset, s.end); err != nil {
 				return n, err

@@ -1,4 +1,4 @@
-// Package files is what file sources and sinks share: character sets and partition folders.
+// Package files is what file sources and sinks share: places, character sets and partition folders.
 package files
 
 import (
@@ -59,14 +59,6 @@ func Unescape(name string) string {
 		return text
 	}
 	return name
-}
-
-// LocalPath returns the path of a file:// URL, and any other path as it is.
-func LocalPath(path string) (string, error) {
-	if local := strings.TrimPrefix(path, "file://"); local != "" && !strings.Contains(local, "://") {
-		return local, nil
-	}
-	return "", fmt.Errorf("%q is not a local path", path)
 }
 
 // WarnOfOtherFormats reports the written options that the chosen format does not use.

@@ -79,9 +79,9 @@ func (h *hive) publish(ctx context.Context, v *version) (string, error) {
 			return h.create(ctx, v, location)
 		}
 		if strings.EqualFold(v.metadata.Properties().Get(tableLockKey, h.properties.First(lockKey)), "false") {
-			return h.alter(ctx, v, location)
+			return h.alter(ctx, v, location, nil)
 		}
-		return h.Locked(ctx, v.id[0], v.id[1], func() error { return h.alter(ctx, v, location) })
+		return h.Locked(ctx, v.id[0], v.id[1], func(stillHeld metastore.Call) error { return h.alter(ctx, v, location, stillHeld) })
 	})
 }
 
@@ -95,8 +95,9 @@ func (h *hive) create(ctx context.Context, v *version, location string) error {
 	return err
 }
 
-// alter also has the metastore compare the old location, which it does since 2.3.10 and 4.0.
-func (h *hive) alter(ctx context.Context, v *version, location string) error {
+// alter without a lock has the metastore compare the old location. That takes Hive 2.3.10 or 4, and
+// fails on some of its databases.
+func (h *hive) alter(ctx context.Context, v *version, location string, stillHeld metastore.Call) error {
 	entry, err := h.entry(ctx, v.id)
 	if err != nil {
 		return err
@@ -106,9 +107,13 @@ func (h *hive) alter(ctx context.Context, v *version, location string) error {
 	}
 	describe(entry, v, location)
 	err = h.Once(ctx, func(calls metastore.Calls) error {
-		return calls.AlterTableWithEnvironmentContext(ctx, entry.DbName, entry.TableName, entry, &hms.EnvironmentContext{Properties: map[string]string{
-			"DO_NOT_UPDATE_STATS": "true", "expected_parameter_key": locationKey, "expected_parameter_value": v.oldLocation(),
-		}})
+		conditions := map[string]string{"DO_NOT_UPDATE_STATS": "true"}
+		if stillHeld == nil {
+			conditions["expected_parameter_key"], conditions["expected_parameter_value"] = locationKey, v.oldLocation()
+		} else if err := stillHeld(calls); err != nil {
+			return err
+		}
+		return calls.AlterTableWithEnvironmentContext(ctx, entry.DbName, entry.TableName, entry, &hms.EnvironmentContext{Properties: conditions})
 	})
 	if err != nil && strings.Contains(err.Error(), "The table has been modified") {
 		// Not errOvertaken: the metastore repeats a call after a database error, and may have lost to itself.

@@ -150,13 +150,16 @@ func (c *Client) Close() error {
 // Calls are the metastore's methods.
 type Calls = *hms.ThriftHiveMetastoreClient
 
+// Call is some work on one connection.
+type Call func(Calls) error
+
 // Once makes a call that must not be repeated. If the connection breaks, its outcome is unknown.
-func (c *Client) Once(ctx context.Context, call func(Calls) error) error { return c.try(ctx, 1, call) }
+func (c *Client) Once(ctx context.Context, call Call) error { return c.try(ctx, 1, call) }
 
 // Ask makes a call, and repeats it on a new connection if the old one is broken.
-func (c *Client) Ask(ctx context.Context, call func(Calls) error) error { return c.try(ctx, 2, call) }
+func (c *Client) Ask(ctx context.Context, call Call) error { return c.try(ctx, 2, call) }
 
-func (c *Client) try(ctx context.Context, times int, call func(Calls) error) (err error) {
+func (c *Client) try(ctx context.Context, times int, call Call) (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for range times {

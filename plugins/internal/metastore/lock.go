@@ -22,7 +22,7 @@ const (
 )
 
 // Locked does some work under a table's exclusive lock, which Iceberg's other writers take too.
-func (c *Client) Locked(ctx context.Context, database, table string, work func() error) error {
+func (c *Client) Locked(ctx context.Context, database, table string, work func(stillHeld Call) error) error {
 	database, table = strings.ToLower(database), strings.ToLower(table)
 	host, _ := os.Hostname() // only for people
 	component := hms.NewLockComponent()
@@ -42,7 +42,12 @@ func (c *Client) Locked(ctx context.Context, database, table string, work func()
 			return fmt.Errorf("cannot lock %s.%s: %w", database, table, err)
 		}
 	}
-	return work()
+	return work(beatOf(ctx, lock.Lockid))
+}
+
+// beatOf fails if the lock is gone.
+func beatOf(ctx context.Context, id int64) Call {
+	return func(calls Calls) error { return calls.Heartbeat(ctx, &hms.HeartbeatRequest{Lockid: &id}) }
 }
 
 // unlock leaves a lock that it cannot remove to the next writer.
@@ -60,7 +65,7 @@ func (c *Client) keepAlive(ctx context.Context, id int64) (stop func()) {
 		own := &Client{settings: c.settings}
 		defer own.Close()
 		for sdk.Sleep(ctx, heartbeat) == nil {
-			_ = own.Ask(ctx, func(calls Calls) error { return calls.Heartbeat(ctx, &hms.HeartbeatRequest{Lockid: &id}) })
+			_ = own.Ask(ctx, beatOf(ctx, id))
 		}
 	})
 	return func() {

@@ -35,6 +35,8 @@ type diskFile struct {
 	handles       *handles
 	handle        *os.File
 	size, started int64
+	// goesTo is where a scratch file is sent. It need not reach this machine's disk.
+	goesTo string
 }
 
 // handles are the open files of one writer.
@@ -89,7 +91,7 @@ func (f *diskFile) Write(data []byte) (int, error) {
 		return 0, err
 	}
 	n, err := f.handle.Write(data)
-	if f.size += int64(n); f.size-f.started >= writebackSize {
+	if f.size += int64(n); f.size-f.started >= writebackSize && f.goesTo == "" {
 		handle, from, length := f.handle, f.started, f.size-f.started
 		if f.handles.writeback.TryGo(func() error { startWriteback(handle, from, length); return nil }) {
 			f.started = f.size

@@ -71,7 +71,7 @@ var (
 )
 
 // check also drops the options that others switch off.
-func (o *Options) check(env sdk.Env) error {
+func (o *Options) check(where *files.Place, env sdk.Env) error {
 	var problems sdk.Problems
 	wrong := func(option, message, advice string) {
 		problems = append(problems, o.At(option).Errorf("%s", message).Suggest("%s", advice))
@@ -85,9 +85,8 @@ func (o *Options) check(env sdk.Env) error {
 	}
 	files.WarnOfOtherFormats(o.Written, o.Format, formatsOf, env)
 	var err error
-	if o.Path, err = files.LocalPath(o.Path); err != nil {
-		wrong("path", err.Error(), "name a folder of this machine")
-	}
+	o.Path, err = where.Path(o.Path)
+	problems.Add(o.At("path"), err)
 	if o.Has("have_partition") && !o.Partitioned {
 		unused("with have_partition = false", "partition_by")
 		o.PartitionBy = nil

@@ -1,14 +1,12 @@
-// Package localfile is the LocalFile sink. Writers stage files in a hidden folder inside their
-// target, and a commit renames them into place.
+// Package localfile is the LocalFile sink, and the S3File and HdfsFile sinks, which differ only in
+// where their files go. Writers stage files in a hidden folder inside their target, and a commit
+// renames them into place. A file for a server is written in the job's folder, and sent when it is whole.
 package localfile
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -19,15 +17,34 @@ import (
 	"nexus/table"
 )
 
-// Plugin is the LocalFile sink.
-var Plugin = sdk.NewSink("LocalFile", "Writes CSV, text, JSON and Parquet files, exactly once.", open)
+// The sinks.
+var (
+	Plugin = sdk.NewSink("LocalFile", "Writes CSV, text, JSON and Parquet files, exactly once.",
+		func(o Options, env sdk.Env) (sdk.Sink, error) { return open(o, &files.Place{}, env) })
+	S3Plugin   = sdk.NewSink("S3File", "Writes CSV, text, JSON and Parquet files to S3, exactly once.", openRemote[files.S3Options])
+	HDFSPlugin = sdk.NewSink("HdfsFile", "Writes CSV, text, JSON and Parquet files to HDFS, exactly once.", openRemote[files.HDFSOptions])
+)
+
+type remoteOptions[P files.Placer] struct {
+	Where P `inline:"true"`
+	Options
+}
+
+func openRemote[P files.Placer](o remoteOptions[P], env sdk.Env) (sdk.Sink, error) {
+	where, err := o.Where.Place(o.Written, env)
+	if err != nil {
+		return nil, err
+	}
+	return open(o.Options, where, env)
+}
 
 // streamingInterval keeps a stream from making a file a second.
 const streamingInterval = 10 * time.Second
 
 type sink struct {
 	Options
-	env sdk.Env
+	env   sdk.Env
+	where *files.Place
 
 	mu       sync.RWMutex
 	bindings map[*table.Table]*binding
@@ -50,18 +67,21 @@ type binding struct {
 	partitioner *partitioner
 }
 
-func open(o Options, env sdk.Env) (sdk.Sink, error) {
-	s := &sink{Options: o, env: env, bindings: map[*table.Table]*binding{}, outputs: map[string][]*output{}}
-	if err := s.check(env); err != nil {
+func open(o Options, where *files.Place, env sdk.Env) (sdk.Sink, error) {
+	s := &sink{Options: o, env: env, where: where, bindings: map[*table.Table]*binding{}, outputs: map[string][]*output{}}
+	if err := s.check(where, env); err != nil {
 		return nil, err
 	}
-	var err error
-	s.Path, err = filepath.Abs(s.Path)
-	return s, err
+	if !where.Remote() {
+		s.Path = where.Name(s.Path)
+	}
+	return s, nil
 }
 
+func (s *sink) Close() error { return s.where.Close() }
+
 // Target has all that must not differ between the files of one run.
-func (s *sink) Target() string { return fmt.Sprintf("%s (%s)", s.Path, s.Format) }
+func (s *sink) Target() string { return fmt.Sprintf("%s (%s)", s.where.Name(s.Path), s.Format) }
 
 func (s *sink) Pace() sdk.Pace {
 	if s.SingleFile {
@@ -111,7 +131,7 @@ func (s *sink) Bind(_ context.Context, t *table.Table) (sdk.Route, error) {
 		s.outputs[b.folder] = append(s.outputs[b.folder], b.output)
 	}
 	s.bindings[t] = b
-	return sdk.Route{Target: b.folder, Single: s.SingleFile}, nil
+	return sdk.Route{Target: s.where.Name(b.folder), Single: s.SingleFile}, nil
 }
 
 func (o *output) sameAs(other *output) bool {
@@ -128,67 +148,4 @@ func (s *sink) folders() []string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return slices.Sorted(maps.Keys(s.outputs))
-}
-
-// Check reports what the save modes would refuse, and folders that cannot be made.
-func (s *sink) Check(context.Context) error {
-	var errs []error
-	for _, folder := range s.folders() {
-		_, err := s.existingFiles(folder)
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
-}
-
-// existingFiles applies the save modes that refuse, and lists the files that the others would drop.
-func (s *sink) existingFiles(folder string) ([]oldFile, error) {
-	info, err := os.Stat(folder)
-	switch missing := errors.Is(err, fs.ErrNotExist); {
-	case missing && s.SchemaMode == "ERROR_WHEN_SCHEMA_NOT_EXIST":
-		return nil, fmt.Errorf("the folder %s does not exist; create it, or change schema_save_mode", folder)
-	case missing:
-		return nil, nil
-	case err != nil:
-		return nil, fmt.Errorf("%w; check path", err)
-	case !info.IsDir():
-		return nil, fmt.Errorf("%s is a file, and path names a folder; for one file of that name, set single_file_mode and file_name_expression", folder)
-	}
-	drops := s.DataMode == "DROP_DATA" || s.SchemaMode == "RECREATE_SCHEMA"
-	if !drops && s.DataMode == "APPEND_DATA" {
-		return nil, nil
-	}
-	existing, err := listVisible(folder)
-	if err == nil && !drops && len(existing) > 0 {
-		return nil, fmt.Errorf("%s already holds files, such as %s; empty it, or change data_save_mode", folder, existing[0].Path)
-	}
-	return existing, err
-}
-
-func (s *sink) Migrate(_ context.Context, change sdk.Change) error {
-	out := s.bindingOf(change.To).output
-	switch changed := change.From != nil && !change.From.RowType().Equal(change.To.RowType()); {
-	case changed && change.Edited && !s.env.Streaming:
-		return sdk.Stale(fmt.Errorf("the columns of table %s have changed since the job started, so its files would differ", change.To.Name))
-	case changed && !s.Evolves:
-		return sdk.Permanent(fmt.Errorf("the columns of table %s have changed; set schema_evolution_enabled = true to go on in new files", change.To.Name))
-	case !change.NewTarget:
-		return nil
-	}
-	existing, err := s.existingFiles(out.folder)
-	if err != nil {
-		return sdk.Permanent(err)
-	}
-	area := s.staging(out.folder, change.Owner)
-	if err := sdk.MakeDirs(out.folder, folderMode); err != nil {
-		return fmt.Errorf("%w; check path", err)
-	}
-	if len(existing) > 0 {
-		if err := area.planDrop(existing); err != nil {
-			return err
-		}
-	}
-	if s.EmptyFile {
-		return s.stageEmptyFile(area, out)
-	}
-	return nil
 }

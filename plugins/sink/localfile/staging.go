@@ -1,17 +1,23 @@
 package localfile
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"nexus/sdk"
+	"nexus/storage"
 )
 
 const (
@@ -19,6 +25,8 @@ const (
 	// dropName lists the files that DROP_DATA will remove, and emptyName is the file for a job without rows.
 	dropName  = "drop"
 	emptyName = "empty"
+	// movesName holds the names that the last commit to S3 chose.
+	movesName = "moves"
 )
 
 // stagedFile is one entry of a receipt.
@@ -40,15 +48,88 @@ func readReceipts(receipts [][]byte) (all []stagedFile, err error) {
 	return all, nil
 }
 
-// staging is the hidden folder of one sink of one job, inside a target.
-type staging struct{ path, run string }
+// volume is the sink's file system, for the length of one call.
+type volume struct {
+	ctx    context.Context
+	system storage.FS
+	// atOnce is how many files are worth moving or removing side by side.
+	atOnce int
+}
 
-func (s *sink) staging(folder string, owner sdk.Owner) staging {
-	name := fmt.Sprintf(".nexus-%s-%08x", s.env.Job, crc32.ChecksumIEEE([]byte(owner.Sink)))
-	return staging{filepath.Join(folder, name), owner.Run}
+func (s *sink) connect(ctx context.Context) (v volume, err error) {
+	const requestsAtOnce = 16
+	if v.ctx, v.atOnce = ctx, 1; s.where.Remote() {
+		v.atOnce = requestsAtOnce
+	}
+	v.system, err = s.where.Connect(ctx)
+	return v, err
+}
+
+func each[T any](v volume, items []T, do func(T) error) error {
+	group, ctx := errgroup.WithContext(v.ctx)
+	group.SetLimit(v.atOnce)
+	for _, item := range items {
+		if ctx.Err() == nil {
+			group.Go(func() error { return do(item) })
+		}
+	}
+	return cmp.Or(group.Wait(), v.ctx.Err())
+}
+
+// staging is the hidden folder of one sink of one job, inside a target.
+type staging struct {
+	volume
+	path, run string
+}
+
+func (s *sink) staging(v volume, folder string, owner sdk.Owner) staging {
+	return staging{v, filepath.Join(folder, s.stagingName(owner)), owner.Run}
+}
+
+func (s *sink) stagingName(owner sdk.Owner) string {
+	return fmt.Sprintf(".nexus-%s-%08x", s.env.Job, crc32.ChecksumIEEE([]byte(owner.Sink)))
+}
+
+// scratch is the local folder for files that are on their way to a server.
+func (s *sink) scratch(owner sdk.Owner) string {
+	return filepath.Join(s.env.StateDir, s.stagingName(owner)+storage.ScratchSuffix)
 }
 
 func (a staging) file(name string) string { return filepath.Join(a.path, a.run+"-"+name) }
+
+func (a staging) save(name string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return a.system.Replace(a.ctx, a.file(name), data)
+}
+
+// load leaves the value alone if nothing is saved.
+func (a staging) load(name string, value any) error {
+	data, err := storage.ReadFile(a.ctx, a.system, a.file(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, value)
+}
+
+// contents returns the paths in some staging folders, and those of the folders that exist.
+func (v volume) contents(areas map[string]bool) (map[string]bool, error) {
+	present := map[string]bool{}
+	for area := range areas {
+		entries, err := v.system.ReadDir(v.ctx, area)
+		if present[area] = err == nil; err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for _, entry := range entries {
+			present[filepath.Join(area, entry.Name())] = true
+		}
+	}
+	return present, nil
+}
 
 // oldFile is a file that was in a target before the run. Its size and time keep a newer file of the
 // same name from being dropped.
@@ -62,10 +143,9 @@ func describeOld(path string, info fs.FileInfo) oldFile {
 	return oldFile{path, info.Size(), info.ModTime().UnixNano()}
 }
 
-func listVisible(folder string) (found []oldFile, err error) {
-	root := folder + string(filepath.Separator) // so that a link to a folder is followed
-	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		hidden := err == nil && path != root && strings.HasPrefix(entry.Name(), ".")
+func (v volume) listVisible(folder string) (found []oldFile, err error) {
+	err = storage.Walk(v.ctx, v.system, folder, func(path string, entry fs.DirEntry, err error) error {
+		hidden := err == nil && path != folder && strings.HasPrefix(entry.Name(), ".")
 		switch {
 		case hidden && entry.IsDir():
 			return filepath.SkipDir
@@ -81,103 +161,94 @@ func listVisible(folder string) (found []oldFile, err error) {
 	return found, err
 }
 
-// planDrop puts off DROP_DATA until the first commit, so that a job that fails destroys nothing.
-func (a staging) planDrop(old []oldFile) error {
-	data, err := json.Marshal(old)
-	if err == nil {
-		err = sdk.MakeDirs(a.path, folderMode)
-	}
-	if err != nil {
+// drop carries out DROP_DATA, once.
+func (a staging) drop() error {
+	var old []oldFile
+	if err := a.load(dropName, &old); err != nil || old == nil {
 		return err
 	}
-	return sdk.ReplaceFile(a.file(dropName), data, fileMode)
-}
-
-func (a staging) drop() error {
-	data, err := os.ReadFile(a.file(dropName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	var old []oldFile
-	if err == nil {
-		err = json.Unmarshal(data, &old)
-	}
-	if err != nil {
+	if err := each(a.volume, old, func(f oldFile) error {
+		info, err := storage.Lstat(a.ctx, a.system, f.Path)
+		if errors.Is(err, fs.ErrNotExist) || err == nil && describeOld(f.Path, info) != f {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return a.system.Remove(a.ctx, f.Path)
+	}); err != nil {
 		return err
 	}
 	target, touched := filepath.Dir(a.path), map[string]bool{}
-	for _, f := range old {
-		if info, err := os.Lstat(f.Path); err == nil && describeOld(f.Path, info) == f {
-			if err := os.Remove(f.Path); err != nil {
-				return err
-			}
-		}
+	for i, f := range old {
 		folder := filepath.Dir(f.Path)
-		for len(folder) > len(target) && os.Remove(folder) == nil { // emptied partitions go too
+		if i > 0 && folder == filepath.Dir(old[i-1].Path) {
+			continue
+		}
+		for len(folder) > len(target) && a.system.RemoveEmptyDir(a.ctx, folder) { // emptied partitions go too
 			delete(touched, folder)
 			folder = filepath.Dir(folder)
 		}
 		touched[folder] = true
 	}
-	if err := syncAll(touched); err != nil {
+	if err := a.syncAll(touched); err != nil {
 		return err
 	}
-	return a.remove(dropName)
+	return cmp.Or(a.system.Remove(a.ctx, a.file(dropName)), a.system.SyncDir(a.ctx, a.path))
 }
 
-func (a staging) remove(name string) error {
-	if err := os.Remove(a.file(name)); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return sdk.SyncDir(a.path)
-}
-
-func syncAll(folders map[string]bool) error {
+func (v volume) syncAll(folders map[string]bool) error {
 	for folder := range folders {
-		if err := sdk.SyncDir(folder); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := v.system.SyncDir(v.ctx, folder); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func errGone(path string) error {
-	return sdk.Stale(fmt.Errorf("rows that were staged in %s are gone", filepath.Dir(path)))
+func (s *sink) errGone(path string) error {
+	return sdk.Stale(fmt.Errorf("rows that were staged in %s are gone", s.where.Name(filepath.Dir(path))))
 }
 
-func (s *sink) Discard(_ context.Context, leftovers sdk.Leftovers) error {
+func areasOf(staged []stagedFile) map[string]bool {
+	areas := map[string]bool{}
+	for _, f := range staged {
+		areas[filepath.Dir(f.Path)] = true
+	}
+	return areas
+}
+
+func (s *sink) Discard(ctx context.Context, leftovers sdk.Leftovers) error {
 	staged, err := readReceipts(leftovers.Keep)
 	if err != nil {
 		return err
 	}
-	keep := map[string]bool{}
+	v, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	areas, keep := areasOf(staged), map[string]bool{}
+	for _, folder := range s.folders() {
+		area := s.staging(v, folder, leftovers.Owner)
+		areas[area.path], keep[area.file(dropName)], keep[area.file(emptyName)] = true, !leftovers.Over, !leftovers.Over
+	}
+	present, err := v.contents(areas)
+	if err != nil {
+		return err
+	}
 	for _, f := range staged {
-		if keep[f.Path] = true; !exists(f.Path) {
-			return errGone(f.Path)
+		if keep[f.Path] = true; !present[f.Path] {
+			return s.errGone(f.Path)
 		}
 	}
-	for _, folder := range s.folders() {
-		area := s.staging(folder, leftovers.Owner)
-		keep[area.file(dropName)], keep[area.file(emptyName)] = !leftovers.Over, !leftovers.Over
-		entries, err := os.ReadDir(area.path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		for _, entry := range entries {
-			if path := filepath.Join(area.path, entry.Name()); !keep[path] {
-				if err := os.Remove(path); err != nil {
-					return err
-				}
-			}
-		}
-		_ = os.Remove(area.path) // fails, as it should, unless it is empty
+	unwanted := slices.DeleteFunc(slices.Collect(maps.Keys(present)), func(path string) bool { return keep[path] || areas[path] })
+	if err := each(v, unwanted, func(path string) error { return v.system.Remove(ctx, path) }); err != nil {
+		return err
+	}
+	for area := range areas {
+		v.system.RemoveEmptyDir(ctx, area)
+	}
+	if s.where.Remote() {
+		return os.RemoveAll(s.scratch(leftovers.Owner))
 	}
 	return nil
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
 }

@@ -9,12 +9,15 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"nexus/plugins/internal/parquetfile"
 	"nexus/sdk"
+	"nexus/storage"
 	"nexus/table"
 )
 
@@ -59,6 +62,9 @@ type openFile struct {
 
 type writer struct {
 	*sink
+	volume
+	// stop ends the uploads.
+	stop       context.CancelFunc
 	id         sdk.WriterID
 	open       map[fileKey]*openFile
 	receipt    []stagedFile
@@ -73,7 +79,17 @@ type writer struct {
 	held, sorted int
 }
 
-func (s *sink) Begin(_ context.Context, id sdk.WriterID) (sdk.Writer, error) { return s.newWriter(id) }
+func (s *sink) Begin(ctx context.Context, id sdk.WriterID) (sdk.Writer, error) {
+	w, err := s.newWriter(id)
+	if err == nil {
+		w.volume, err = s.connect(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	w.ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
+	return w, nil
+}
 
 func (s *sink) newWriter(id sdk.WriterID) (_ *writer, err error) {
 	w := &writer{
@@ -170,18 +186,21 @@ func (w *writer) makeRoom() error {
 }
 
 func (w *writer) create(key fileKey) (*openFile, error) {
-	area := w.staging(key.folder, w.id.Owner)
-	if !w.areas[area.path] {
-		if err := sdk.MakeDirs(area.path, folderMode); err != nil {
-			return nil, err
-		}
-		w.areas[area.path] = true
-	}
+	area := w.staging(w.volume, key.folder, w.id.Owner)
 	staged := stagedFile{
 		Path:   area.file(fmt.Sprintf("%d-%d-%d%s", w.id.Attempt, w.id.Number, len(w.receipt), partSuffix)),
 		Folder: key.folder, Partition: key.partition, Name: key.name,
 	}
 	f := &openFile{disk: &diskFile{path: staged.Path, handles: &w.handles}}
+	if w.where.Remote() {
+		f.disk.path, f.disk.goesTo = filepath.Join(w.scratch(w.id.Owner), filepath.Base(staged.Path)), staged.Path
+	}
+	if folder := filepath.Dir(f.disk.path); !w.areas[folder] {
+		if err := sdk.MakeDirs(folder, folderMode); err != nil {
+			return nil, err
+		}
+		w.areas[folder] = true
+	}
 	var err error
 	if f.content, err = w.newContent(key.output, f.disk); err != nil {
 		return nil, err
@@ -208,7 +227,7 @@ func (w *writer) newContent(out *output, to io.Writer) (_ content, err error) {
 	return &lineFile{encoder: w.encoders[out], compressor: w.compressor, out: to, pending: bytes.Clone(w.encoders[out].start)}, nil
 }
 
-// finish completes a file, and syncs it while the writer goes on.
+// finish completes a file, and syncs or sends it while the writer goes on.
 func (w *writer) finish(key fileKey) error {
 	f := w.open[key]
 	delete(w.open, key)
@@ -219,11 +238,25 @@ func (w *writer) finish(key fileKey) error {
 	if err != nil {
 		return err
 	}
-	w.syncs.Go(func() error { return errors.Join(handle.Sync(), handle.Close()) })
+	w.syncs.Go(func() error {
+		if f.disk.goesTo != "" {
+			return errors.Join(handle.Close(), w.send(f.disk))
+		}
+		return errors.Join(handle.Sync(), handle.Close())
+	})
 	return nil
 }
 
-func (w *writer) Prepare(context.Context) ([]byte, error) {
+func (w *writer) send(f *diskFile) error {
+	local, err := os.Open(f.path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(storage.Upload(w.ctx, w.system, f.goesTo, local), local.Close(), os.Remove(f.path))
+}
+
+func (w *writer) Prepare(ctx context.Context) ([]byte, error) {
+	defer context.AfterFunc(ctx, w.stop)()
 	if err := w.dealSorted(); err != nil {
 		return nil, err
 	}
@@ -244,7 +277,11 @@ func (w *writer) Prepare(context.Context) ([]byte, error) {
 }
 
 // Close leaves unfinished files to Discard.
-func (w *writer) Close() error { return errors.Join(w.syncs.Wait(), w.handles.closeAll()) }
+func (w *writer) Close() error {
+	w.stop()
+	_ = w.syncs.Wait() // what Prepare has not waited for does not count
+	return w.handles.closeAll()
+}
 
 // stageEmptyFile stages the file that is published if no row comes.
 func (s *sink) stageEmptyFile(area staging, out *output) error {
@@ -257,8 +294,8 @@ func (s *sink) stageEmptyFile(area staging, out *output) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(empty.finish(), sdk.MakeDirs(area.path, folderMode)); err != nil {
+	if err := empty.finish(); err != nil {
 		return err
 	}
-	return sdk.ReplaceFile(area.file(emptyName), data.Bytes(), fileMode)
+	return area.system.Replace(area.ctx, area.file(emptyName), data.Bytes())
 }

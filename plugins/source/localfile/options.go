@@ -3,7 +3,6 @@ package localfile
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"nexus/plugins/internal/files"
@@ -70,19 +69,19 @@ var formatsOf = map[string][]string{
 	"time_format": {csvFormat, textFormat, jsonFormat}, "datetime_format": {csvFormat, textFormat, jsonFormat},
 }
 
-func (o *TableOptions) check(env sdk.Env) error {
+func (o *TableOptions) check(where *files.Place, env sdk.Env) error {
 	var problems sdk.Problems
 	wrong := func(option, message, advice string) {
 		problems = append(problems, o.At(option).Errorf("%s", message).Suggest("%s", advice))
 	}
 	var err error
 	if !o.Has("path") {
-		wrong("path", `LocalFile needs the option "path"`, "add the file or folder to read")
-	} else if o.Path, err = files.LocalPath(o.Path); err != nil {
-		wrong("path", err.Error(), "name a file or folder of this machine")
+		wrong("path", `the source needs the option "path"`, "add the file or folder to read")
+	} else if o.Path, err = where.Path(o.Path); err != nil {
+		problems.Add(o.At("path"), err)
 	}
 	if o.Format == "" {
-		wrong("file_format_type", `LocalFile needs the option "file_format_type"`, "choose from csv, text, json, parquet")
+		wrong("file_format_type", `the source needs the option "file_format_type"`, "choose from csv, text, json, parquet")
 	}
 	files.WarnOfOtherFormats(o.Written, o.Format, formatsOf, env)
 	for option, text := range map[string]string{"quote_char": o.Quote, "escape_char": o.Escape} {
@@ -142,11 +141,4 @@ func (o *TableOptions) writtenDialect() format.Dialect {
 		d.Quote, d.Escape = (o.Quote + "\x00")[0], (o.Escape + "\x00")[0]
 	}
 	return d
-}
-
-func (o *TableOptions) absolutePath() string {
-	if path, err := filepath.Abs(o.Path); err == nil {
-		return path
-	}
-	return o.Path
 }

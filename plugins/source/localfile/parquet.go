@@ -3,7 +3,6 @@ package localfile
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -15,7 +14,7 @@ import (
 )
 
 func withParquet(f *file, use func(*parquetfile.Reader) error) error {
-	opened, err := os.Open(f.path)
+	opened, err := f.open(f.path)
 	if err != nil {
 		return err
 	}

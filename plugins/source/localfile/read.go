@@ -90,6 +90,11 @@ func (t *fileTable) readRecords(r *records, out sdk.Emitter[work]) error {
 		if rows.Len() < t.env.BatchRows && r.offset-batchStart < batchBytes {
 			return nil
 		}
+		t.estimated.Do(func() {
+			if t.seekable(r.file) {
+				t.env.Meters.Estimate(t.table.Name, int64(float64(t.size)/float64(r.offset-batchStart)*float64(rows.Len())))
+			}
+		})
 		b, err := emit()
 		if err != nil {
 			return err

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 
 	"nexus/plugins/internal/format"
+	"nexus/storage"
 )
 
 // records is a run of whole records in a text file: one split, or one file of an archive.
@@ -49,12 +49,13 @@ func (r *records) more() error {
 
 // scan visits the runs of records of a split.
 func (t *fileTable) scan(f *file, w work, visit func(*records) error) error {
-	opened, err := os.Open(f.path)
+	opened, err := f.open(f.path)
 	if err != nil {
 		return err
 	}
 	defer opened.Close()
-	if (w.From > 0 || w.To < f.Size) && t.seekable(f) {
+	// Only a seekable file is cut, so a split that ends early must never be read to the file's end.
+	if w.To < f.Size || w.From > 0 && t.seekable(f) {
 		err = t.scanRange(f, opened, w, visit)
 	} else {
 		entry := -1
@@ -90,7 +91,7 @@ func (t *fileTable) scanStream(r *records, visit func(*records) error) (err erro
 	}
 }
 
-func (t *fileTable) scanRange(f *file, opened *os.File, w work, visit func(*records) error) error {
+func (t *fileTable) scanRange(f *file, opened storage.File, w work, visit func(*records) error) error {
 	from, to, err := t.resolve(f, opened, w)
 	if err != nil {
 		return err
@@ -103,7 +104,7 @@ func (t *fileTable) scanRange(f *file, opened *os.File, w work, visit func(*reco
 
 func placeAt(f *file, offset int64) *place {
 	return &place{f.path, sync.OnceValue(func() (lines int) {
-		opened, err := os.Open(f.path)
+		opened, err := f.open(f.path)
 		if err != nil {
 			return 0
 		}
@@ -119,7 +120,7 @@ func placeAt(f *file, offset int64) *place {
 }
 
 // resolve turns a split's two places into record boundaries.
-func (t *fileTable) resolve(f *file, opened *os.File, w work) (from, to int64, err error) {
+func (t *fileTable) resolve(f *file, opened storage.File, w work) (from, to int64, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.layout == nil {
@@ -142,7 +143,7 @@ func (t *fileTable) resolve(f *file, opened *os.File, w work) (from, to int64, e
 // boundary returns the last record boundary before a place. It depends only on the file, so the two
 // splits that meet there agree. Where a line end may be inside quotes, nothing short of scanning
 // from a known boundary can tell; that runs just ahead of the readers, at several times their speed.
-func (f *file) boundary(opened *os.File, before int64) (int64, error) {
+func (f *file) boundary(opened storage.File, before int64) (int64, error) {
 	if known, ok := f.boundaries[before]; ok {
 		return known, nil
 	}

@@ -1,12 +1,15 @@
-// Package localfile is the LocalFile source.
+// Package localfile is the LocalFile source, and the S3File and HdfsFile sources, which differ only in
+// where their files are.
 package localfile
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
+	"nexus/plugins/internal/files"
 	"nexus/sdk"
 	"nexus/table"
 )
@@ -34,23 +37,39 @@ type source struct {
 }
 
 func open(o Options, env sdk.Env) (sdk.Source[work], error) {
+	blocks, err := sdk.EachTable(o.Written, o.TableOptions, o.Tables)
+	if err != nil {
+		return nil, err
+	}
+	var tables []*fileTable
+	for _, block := range blocks {
+		tables = append(tables, &fileTable{TableOptions: &block, env: env, where: &files.Place{}})
+	}
+	return newSource(tables, env)
+}
+
+func newSource(tables []*fileTable, env sdk.Env) (*source, error) {
 	var problems sdk.Problems
-	tables, err := sdk.EachTable(o.Written, o.TableOptions, o.Tables)
-	problems.Add(o.At("tables_configs"), err)
-	s := &source{byName: map[string]*fileTable{}}
-	for i := range tables {
-		t := &fileTable{TableOptions: &tables[i], env: env}
-		problems.Add(o.At("tables_configs"), t.check(env))
-		s.tables, s.byName[t.name()] = append(s.tables, t), t
+	s := &source{tables: tables, byName: map[string]*fileTable{}}
+	for _, t := range tables {
+		problems.Add(t.At("path"), t.check(t.where, env))
+		s.byName[t.name()] = t
 	}
 	return s, problems.Err()
+}
+
+func (s *source) Close() (err error) {
+	for _, t := range s.tables {
+		err = errors.Join(err, t.where.Close())
+	}
+	return err
 }
 
 func (s *source) Target() string {
 	if len(s.tables) > 1 { // tables may come and go; Plan checks each one's files
 		return "tables"
 	}
-	return s.tables[0].absolutePath()
+	return s.tables[0].where.Name(s.tables[0].Path)
 }
 
 func (s *source) Tables(ctx context.Context, _ []*table.Table) ([]*table.Table, error) {
@@ -106,9 +125,9 @@ func (s *source) Plan(_ context.Context, progress sdk.Progress[work]) (plan sdk.
 func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) error {
 	t := s.byName[w.Table]
 	if t.Format == parquetFormat {
-		return sdk.Permanent(t.readParquet(ctx, t.byPath[w.File], w, out))
+		return t.judge(t.readParquet(ctx, t.byPath[w.File], w, out))
 	}
-	return sdk.Permanent(t.scan(t.byPath[w.File], w, func(r *records) error { return t.readRecords(r, out) }))
+	return t.judge(t.scan(t.byPath[w.File], w, func(r *records) error { return t.readRecords(r, out) }))
 }
 
 func (t *fileTable) splitSize() int64 {
@@ -116,11 +135,7 @@ func (t *fileTable) splitSize() int64 {
 	if t.SplitSize > 0 {
 		return t.SplitSize
 	}
-	var total int64
-	for _, f := range t.files {
-		total += f.Size
-	}
-	return max(smallest, min(largest, total/int64(perReader*t.env.Parallelism)), total/mostSplits)
+	return max(smallest, min(largest, t.size/int64(perReader*t.env.Parallelism)), t.size/mostSplits)
 }
 
 func (t *fileTable) splits(f *file, size int64) (splits []work) {

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -17,6 +16,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"nexus/storage"
 )
 
 // maxZstdWindow is the most memory that a zstd file may ask of its reader. It is that of `zstd --long`.
@@ -39,14 +40,17 @@ func (t *fileTable) seekable(f *file) bool {
 	if t.compression(f.path) != "" || t.Archive != "none" || t.Charset.Encoding != nil {
 		return false
 	}
-	opened, err := os.Open(f.path)
-	if err != nil {
-		return false // its reader will report it
-	}
-	defer opened.Close()
-	var mark [2]byte
-	_, _ = opened.ReadAt(mark[:], 0)
-	return !hasUTF16Mark(mark[:])
+	f.markOnce.Do(func() {
+		opened, err := f.open(f.path)
+		if err != nil {
+			return // its reader will report it
+		}
+		defer opened.Close()
+		var mark [2]byte
+		_, err = opened.ReadAt(mark[:], 0)
+		f.utf8 = (err == nil || errors.Is(err, io.EOF)) && !hasUTF16Mark(mark[:])
+	})
+	return f.utf8
 }
 
 func hasUTF16Mark(head []byte) bool {
@@ -54,7 +58,7 @@ func hasUTF16Mark(head []byte) bool {
 }
 
 // eachStream unpacks a file, and visits the UTF-8 text of it, or of each file in its archive.
-func (t *fileTable) eachStream(f *file, opened *os.File, visit func(name string, text io.Reader) error) error {
+func (t *fileTable) eachStream(f *file, opened storage.File, visit func(name string, text io.Reader) error) error {
 	decoded := func(name string, raw io.Reader) error {
 		buffered := bufio.NewReader(raw)
 		switch head, _ := buffered.Peek(2); {
@@ -114,7 +118,7 @@ func (t *fileTable) eachStream(f *file, opened *os.File, visit func(name string,
 	}
 }
 
-func eachZipEntry(opened *os.File, size int64, visit func(string, io.Reader) error, unreadable func(error) error) error {
+func eachZipEntry(opened storage.File, size int64, visit func(string, io.Reader) error, unreadable func(error) error) error {
 	archive, err := zip.NewReader(opened, size)
 	if err != nil {
 		return unreadable(err)

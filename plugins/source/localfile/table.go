@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"nexus/plugins/internal/files"
 	"nexus/plugins/internal/format"
 	"nexus/sdk"
 	"nexus/table"
@@ -17,11 +18,16 @@ import (
 // fileTable is one table of the source, with its files.
 type fileTable struct {
 	*TableOptions
-	env sdk.Env
+	*opener
+	env   sdk.Env
+	where *files.Place
 
 	files         []*file
 	byPath        map[string]*file
 	partitionKeys []string
+	// size is the bytes of all files.
+	size      int64
+	estimated sync.Once
 	// stored are the columns that the files hold. table is what is emitted: those of read_columns,
 	// then the partition keys. It is nil if there is neither a schema nor a row to infer one from.
 	stored []table.Column
@@ -48,14 +54,17 @@ func (t *fileTable) describe(ctx context.Context) (err error) {
 		t.stored = []table.Column{{Name: "content", Type: table.Of(table.String)}}
 	}
 	if t.env.Offline {
-		return t.describeOffline()
+		return t.describeOffline(ctx)
+	}
+	if err := t.connect(ctx); err != nil {
+		return err
 	}
 	if t.files, t.partitionKeys, err = t.list(); err != nil {
 		return err
 	}
-	t.byPath = make(map[string]*file, len(t.files))
+	t.byPath, t.size = make(map[string]*file, len(t.files)), 0
 	for _, f := range t.files {
-		t.byPath[f.path] = f
+		t.byPath[f.path], t.size = f, t.size+f.Size
 	}
 	if t.Format == parquetFormat {
 		err = t.readFooters(ctx)
@@ -72,17 +81,38 @@ func (t *fileTable) describe(ctx context.Context) (err error) {
 		t.files = nil
 		return nil
 	}
-	return t.build()
+	if err := t.build(); err != nil {
+		return err
+	}
+	var rows int64
+	for _, f := range t.files {
+		for _, group := range f.rowGroups {
+			rows += group.Rows
+		}
+	}
+	if rows > 0 {
+		t.env.Meters.Estimate(t.table.Name, rows)
+	}
+	return nil
+}
+
+func (t *fileTable) connect(ctx context.Context) (err error) {
+	t.opener = &opener{ctx: context.WithoutCancel(ctx)}
+	t.system, err = t.where.Connect(ctx)
+	return err
 }
 
 // describeOffline opens no file. It lists them if it can, because partition folders add columns.
-func (t *fileTable) describeOffline() error {
+func (t *fileTable) describeOffline(ctx context.Context) error {
 	if t.stored == nil {
 		return sdk.ErrOffline
 	}
 	if t.Partitions {
-		var err error
-		if _, t.partitionKeys, err = t.list(); err != nil && filepath.Ext(t.Path) == "" { // for --connect to report
+		err := sdk.ErrOffline
+		if !t.where.Remote() && t.connect(ctx) == nil {
+			_, t.partitionKeys, err = t.list()
+		}
+		if err != nil && filepath.Ext(t.Path) == "" { // for --connect to report
 			return sdk.ErrOffline
 		}
 	}
