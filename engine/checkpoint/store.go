@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -70,23 +71,15 @@ func unwritable(err error) error {
 // Folder implements Store.
 func (d *Dir) Folder() string { return d.path }
 
-func (d *Dir) file() string { return filepath.Join(d.path, "checkpoint.json") }
+// While implements Held. A folder's lock cannot be lost.
+func (d *Dir) While(ctx context.Context) context.Context { return ctx }
+
+const fileName = "checkpoint.json"
+
+func (d *Dir) file() string { return filepath.Join(d.path, fileName) }
 
 // Load implements Store.
-func (d *Dir) Load() (*Record, error) {
-	data, err := os.ReadFile(d.file())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	record, err := Decode(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", d.file(), err)
-	}
-	return record, nil
-}
+func (d *Dir) Load() (*Record, error) { return loadFile(d.file()) }
 
 // Save implements Store.
 func (d *Dir) Save(r *Record) error {

@@ -1,6 +1,7 @@
 package testserver
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"net"
@@ -17,18 +18,7 @@ const (
 )
 
 // metastoreFiles are an installed metastore.
-type metastoreFiles struct{ jars, emptyDatabase string }
-
-func metastoreSite(dir string, settings ...string) map[string]string {
-	return map[string]string{"metastore-site.xml": siteFile(append(settings, `metastore.thrift.bind.host=127.0.0.1 metastore.server.min.threads=4
-		metastore.expression.proxy=org.apache.hadoop.hive.metastore.DefaultPartitionExpressionProxy
-		metastore.task.threads.always=org.apache.hadoop.hive.metastore.events.EventCleanerTask`,
-		"javax.jdo.option.ConnectionURL=jdbc:derby:"+dir+"/db;create=true")...)}
-}
-
-func metastoreJava(dir, jars string, args ...string) ([]string, error) {
-	return javaIn(dir, append([]string{"-Dderby.stream.error.file=" + dir + "/derby.log", "-Dderby.system.durability=test", "-cp", classPath(dir, jars)}, args...)...)
-}
+type metastoreFiles struct{ jars, schema string }
 
 // installMetastore unpacks the older version, which alone comes with its schema, and puts the jars
 // of a newer one in front.
@@ -44,17 +34,9 @@ func installMetastore(version string) (files metastoreFiles, _ error) {
 			return err
 		}
 		archive := filepath.Join(dir, "hive-standalone-metastore-server-bin.tar.gz")
-		if err := toolcache.Run("tar", "-xzf", archive, "-C", dir, "--strip-components=1"); err != nil {
-			return err
-		}
-		command, err := metastoreJava(dir, classPath(dir+"/lib/*", hadoop),
-			"org.apache.hadoop.hive.metastore.tools.schematool.MetastoreSchemaTool", "-dbType", "derby", "-initSchema")
-		if err := errors.Join(err, os.Remove(archive), writeFiles(dir, metastoreSite(dir))); err != nil {
-			return err
-		}
-		return (&Process{Command: command, Log: dir + "/schema.log", Env: []string{"METASTORE_HOME=" + dir}}).Run()
+		return errors.Join(toolcache.Run("tar", "-xzf", archive, "-C", dir, "--strip-components=1"), os.Remove(archive))
 	})
-	files = metastoreFiles{classPath(home+"/lib/*", hadoop), home + "/db"}
+	files = metastoreFiles{classPath(home+"/lib/*", hadoop), home + "/scripts/metastore/upgrade/postgres/hive-schema-4.0.0.postgres.sql"}
 	if err != nil || version == MetastoreOld {
 		return files, err
 	}
@@ -74,6 +56,8 @@ type Metastore struct {
 	*Process
 	URI     string
 	address string
+	// database is not Derby, on which Hive deadlocks when several writers ask for locks.
+	database *Postgres
 }
 
 // Start starts the metastore.
@@ -94,20 +78,50 @@ func (o MetastoreOptions) Start(dir string) (*Metastore, error) {
 		}
 		files.jars, args = classPath(h.Conf, files.jars), append([]string{"-Djava.security.krb5.conf=" + h.KDC.Config}, args...)
 	}
-	command, err := metastoreJava(dir, files.jars, args...)
-	if err := errors.Join(err, writeFiles(dir, metastoreSite(dir, append(settings, fmt.Sprint("metastore.thrift.port=", port))...)),
-		os.CopyFS(dir+"/db", os.DirFS(files.emptyDatabase))); err != nil {
+	m := &Metastore{URI: fmt.Sprint("thrift://localhost:", port), address: fmt.Sprint("127.0.0.1:", port), Process: &Process{Log: dir + "/metastore.log"}}
+	if m.Command, err = javaIn(dir, append([]string{"-cp", classPath(dir, files.jars)}, args...)...); err != nil {
 		return nil, err
 	}
-	m := &Metastore{Process: &Process{Command: command, Log: dir + "/metastore.log"}, URI: fmt.Sprint("thrift://localhost:", port), address: fmt.Sprint("127.0.0.1:", port)}
-	return m, m.Start()
+	if m.database, err = StartPostgres(dir); err != nil {
+		return nil, err
+	}
+	err = errors.Join(m.loadSchema(files.schema), writeFiles(dir, map[string]string{"metastore-site.xml": siteFile(append(settings,
+		`metastore.thrift.bind.host=127.0.0.1 metastore.server.min.threads=4 javax.jdo.option.ConnectionDriverName=org.postgresql.Driver
+		metastore.expression.proxy=org.apache.hadoop.hive.metastore.DefaultPartitionExpressionProxy
+		metastore.task.threads.always=org.apache.hadoop.hive.metastore.events.EventCleanerTask`,
+		fmt.Sprint("metastore.thrift.port=", port), "javax.jdo.option.ConnectionURL="+m.database.URL("postgres"),
+		"javax.jdo.option.ConnectionUserName="+SQLUser, "javax.jdo.option.ConnectionPassword="+SQLPassword)...)}))
+	if err == nil {
+		err = m.Start()
+	}
+	if err != nil {
+		m.Close()
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *Metastore) loadSchema(path string) error {
+	schema, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	db, err := sql.Open("pgx", m.database.Source("postgres"))
+	if err != nil {
+		return err
+	}
+	_, err = db.Exec(string(schema))
+	return errors.Join(err, db.Close())
 }
 
 // Start returns when the metastore takes connections.
 func (m *Metastore) Start() error { return m.startListening(m.address) }
 
 // Close implements Server.
-func (m *Metastore) Close() { m.Kill() }
+func (m *Metastore) Close() {
+	m.Kill()
+	m.database.Close()
+}
 
 // startListening starts a server whose log does not say when it is ready.
 func (p *Process) startListening(address string) error {

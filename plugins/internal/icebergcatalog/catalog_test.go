@@ -151,7 +151,11 @@ func TestHiveCatalogOutlivesADeadLockAndARestart(t *testing.T) {
 	}); err != nil {
 		t.Fatal(err)
 	}
-	server.Stop()
+	lockless := Options{Config: o.Config, HadoopConfig: properties{lockKey: "false"}}
+	if err := setProperty(t, open(t, lockless), id, "unlocked"); err != nil {
+		t.Fatal(err)
+	}
+	server.Kill()
 	if err := errors.Join(server.Start(), setProperty(t, c, id, "after")); err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"nexus/sdk"
+	"nexus/storage"
 )
 
 // A frame is stored as its length, its CRC-32C, and its bytes.
@@ -49,7 +50,7 @@ func (s Spool) Create(id sdk.WriterID) (_ *Writer, err error) {
 	w := &Writer{File: File{Name: fmt.Sprintf("%s-%d-%d.rows", id.Run, id.Attempt, id.Number)}}
 	w.path = filepath.Join(s.dir(id.Owner), w.Name)
 	if err = sdk.MakeDirs(s.dir(id.Owner), 0o700); err == nil {
-		w.handle, err = os.OpenFile(w.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		w.handle, err = os.OpenFile(w.path+storage.ScratchSuffix, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	}
 	if err != nil {
 		return nil, full(err)
@@ -74,7 +75,7 @@ func (w *Writer) Append(parts ...[]byte) error {
 
 // Seal makes the file durable, and returns its receipt.
 func (w *Writer) Seal(note json.RawMessage) ([]byte, error) {
-	if err := errors.Join(w.buffer.Flush(), w.handle.Sync(), sdk.SyncDir(filepath.Dir(w.path))); err != nil {
+	if err := errors.Join(w.buffer.Flush(), w.handle.Sync(), w.Close(), os.Rename(w.handle.Name(), w.path), sdk.SyncDir(filepath.Dir(w.path))); err != nil {
 		return nil, full(err)
 	}
 	w.Note = note
@@ -82,7 +83,12 @@ func (w *Writer) Seal(note json.RawMessage) ([]byte, error) {
 }
 
 // Close leaves a file that was not sealed to Discard.
-func (w *Writer) Close() error { return w.handle.Close() }
+func (w *Writer) Close() error {
+	if err := w.handle.Close(); !errors.Is(err, os.ErrClosed) {
+		return err
+	}
+	return nil
+}
 
 // Each visits the frames in order. The visitor may keep them.
 func (f File) Each(visit func(frame []byte) error) error {

@@ -30,10 +30,14 @@ type Target interface {
 }
 
 // Spool is the files of the sinks of one job.
-type Spool struct{ stateDir string }
+type Spool struct {
+	stateDir string
+	// persist is nil where the folder is durable by itself.
+	persist func() error
+}
 
 // New returns the spool of a job.
-func New(env sdk.Env) Spool { return Spool{env.StateDir} }
+func New(env sdk.Env) Spool { return Spool{env.StateDir, env.Persist} }
 
 func (s Spool) dir(owner sdk.Owner) string { return filepath.Join(s.stateDir, "spool-"+owner.Sink) }
 
@@ -80,6 +84,9 @@ func (s Spool) Commit(ctx context.Context, epoch sdk.Epoch, receipts [][]byte, t
 			err = sdk.ReplaceFile(floorPath, floor, 0o600)
 		}
 	}
+	if err == nil {
+		err = s.persisted()
+	}
 	if err != nil {
 		return err
 	}
@@ -92,10 +99,18 @@ func (s Spool) Commit(ctx context.Context, epoch sdk.Epoch, receipts [][]byte, t
 	if err := sdk.SyncDir(s.dir(epoch.Owner)); err != nil {
 		return err
 	}
-	return s.remove(epoch.Owner, func(name string) bool {
+	err = s.remove(epoch.Owner, func(name string) bool {
 		published := slices.ContainsFunc(files, func(f File) bool { return f.Name == name })
 		return published || strings.HasSuffix(name, ".done") && name != filepath.Base(donePath)
 	})
+	return errors.Join(err, s.persisted())
+}
+
+func (s Spool) persisted() error {
+	if s.persist == nil {
+		return nil
+	}
+	return s.persist()
 }
 
 // Discard implements sdk.Committer.

@@ -62,7 +62,7 @@ func seal(t *testing.T, s Spool, number int, frames ...string) []byte {
 
 func TestACommitMayBreakAnywhereAndBeRepeated(t *testing.T) {
 	for room := range 4 {
-		s, target := Spool{t.TempDir()}, &log{frames: []string{"earlier"}, room: room}
+		s, target := Spool{stateDir: t.TempDir()}, &log{frames: []string{"earlier"}, room: room}
 		epoch, receipts := sdk.Epoch{Owner: owner, Number: 1}, [][]byte{seal(t, s, 0, "one", "two"), seal(t, s, 1, "three")}
 		seal(t, s, 2, "never committed")
 		if err := s.Commit(t.Context(), epoch, receipts, target); errors.Is(err, errBroken) != (room < 3) {
@@ -83,7 +83,7 @@ func TestACommitMayBreakAnywhereAndBeRepeated(t *testing.T) {
 func TestDamageIsNeverPublished(t *testing.T) {
 	const size = frameHeader + len("frame")
 	for at := range size + 1 {
-		s, target := Spool{t.TempDir()}, &log{room: 10}
+		s, target := Spool{stateDir: t.TempDir()}, &log{room: 10}
 		receipt := seal(t, s, 0, "frame")
 		paths, _ := filepath.Glob(filepath.Join(s.dir(owner), "*"))
 		data, err := os.ReadFile(paths[0])
