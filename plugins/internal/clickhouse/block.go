@@ -1,0 +1,220 @@
+package clickhouse
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"nexus/plugins/internal/expr"
+	"nexus/table"
+)
+
+// Block is encoded rows for one INSERT. In a frame, its JSON comes before its data.
+type Block struct {
+	Table   table.Name    `json:"table"`
+	Rows    int           `json:"rows"`
+	Columns []BlockColumn `json:"columns"`
+}
+
+// BlockColumn is one column of a Block.
+type BlockColumn struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	Size int    `json:"size"`
+	data [][]byte
+}
+
+// Frame returns the parts of the block's stored form.
+func (b *Block) Frame() [][]byte {
+	header, _ := json.Marshal(b) // it has only strings and numbers
+	parts := [][]byte{binary.BigEndian.AppendUint32(nil, uint32(len(header))), header}
+	for _, c := range b.Columns {
+		parts = append(parts, c.data...)
+	}
+	return parts
+}
+
+// ParseFrame reads a frame whose checksum is right.
+func ParseFrame(frame []byte) (*Block, error) {
+	b, end := new(Block), 4+binary.BigEndian.Uint32(frame)
+	err := json.Unmarshal(frame[4:end], b)
+	data := frame[end:]
+	for i := range b.Columns {
+		c := &b.Columns[i]
+		c.data, data = [][]byte{data[:c.Size]}, data[c.Size:]
+	}
+	return b, err
+}
+
+func appendString(dst []byte, text string) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
+}
+
+// native returns the parts of the block in the Native format.
+func (b *Block) native() [][]byte {
+	parts := [][]byte{binary.AppendUvarint(binary.AppendUvarint(nil, uint64(len(b.Columns))), uint64(b.Rows))}
+	for _, c := range b.Columns {
+		parts = append(append(parts, appendString(appendString(nil, c.Name), c.Type)), c.data...)
+	}
+	return parts
+}
+
+func joined(parts [][]byte) (_ io.Reader, size int64) {
+	readers := make([]io.Reader, len(parts))
+	for i, part := range parts {
+		readers[i], size = bytes.NewReader(part), size+int64(len(part))
+	}
+	return io.MultiReader(readers...), size
+}
+
+// Decode returns a block's rows, and the columns that encode them just so again.
+func (s *Server) Decode(b *Block) (table.Batch, []Column, error) {
+	columns, arrays := make([]Column, len(b.Columns)), make([]arrow.Array, len(b.Columns))
+	for i, c := range b.Columns {
+		t := ParseType(c.Type)
+		for failed := true; failed; t.Binary = t.Binary || failed {
+			data, _ := joined(c.data)
+			values, err := (&decoder{r: byteReader{data}, zone: s.Zone}).column(t, t.Read(), b.Rows, func(int, error) { failed = false })
+			if err != nil {
+				return table.Batch{}, nil, err
+			}
+			failed, arrays[i] = !failed && !t.Binary, array.MakeFromData(values)
+		}
+		columns[i] = Column{Name: c.Name, Type: t}
+	}
+	return table.NewBatch(TableOf(b.Table, columns), arrays, b.Rows), columns, nil
+}
+
+type byteReader struct{ io.Reader }
+
+func (r byteReader) ReadByte() (byte, error) {
+	var one [1]byte
+	_, err := io.ReadFull(r, one[:])
+	return one[0], err
+}
+
+// Feed is how a column of a batch reaches a column of a table.
+type Feed struct {
+	From int
+	To   Column
+
+	carrier table.Type
+	convert expr.Conversion
+}
+
+// NewFeed fails if no value of the type can go into the column.
+func NewFeed(from int, of table.Type, to Column) (Feed, error) {
+	f := Feed{From: from, To: to, carrier: to.Type.carrier(of)}
+	if f.convert = expr.Exactly(of, f.carrier); f.convert == nil {
+		return f, fmt.Errorf("the column %s is %s, and cannot take %s", to.Name, to.Type.Declared, of)
+	}
+	return f, nil
+}
+
+// Failure is a value that cannot be read or written.
+type Failure struct {
+	Row, Column int
+	Cause       error
+}
+
+// Packer gathers batches into a Block.
+type Packer struct {
+	name     table.Name
+	feeds    []Feed
+	encoders []*encoder
+	empty    []func()
+}
+
+// NewPacker returns an empty Packer for a table.
+func (s *Server) NewPacker(name table.Name, feeds []Feed) *Packer {
+	p := &Packer{name: name, feeds: feeds}
+	for _, f := range feeds {
+		e := s.newEncoder(f.To.Type)
+		p.encoders, p.empty = append(p.encoders, e), append(p.empty, e.mark())
+	}
+	return p
+}
+
+// Add appends rows, with an empty value in the place of each that fails, unless excuse is false for one.
+// Then it appends nothing, and returns the first such failure of each row. Its Column is that of the feed.
+func (p *Packer) Add(columns []arrow.Array, excuse func(Failure) bool) (failures []Failure) {
+	marks := make([]func(), len(p.encoders))
+	for i, f := range p.feeds {
+		values, errs := f.convert(columns[f.From])
+		fail := func(row int, cause error) {
+			if failure := (Failure{row, i, fmt.Errorf("the column %s is %s, and %w", f.To.Name, f.To.Type.Declared, cause)}); !excuse(failure) {
+				failures = append(failures, failure)
+			}
+		}
+		for row, err := range errs {
+			if err != nil {
+				fail(row, fmt.Errorf("cannot hold the value: %w", err))
+			}
+		}
+		marks[i] = p.encoders[i].mark()
+		p.encoders[i].add(new(table.View(f.carrier, values)), 0, values.Len(), func(row int, cause error) {
+			if errs == nil || errs[row] == nil || !errors.Is(cause, ErrNull) {
+				fail(row, cause)
+			}
+		})
+	}
+	if failures != nil {
+		for _, undo := range marks {
+			undo()
+		}
+	}
+	return firstOfEachRow(failures)
+}
+
+func firstOfEachRow(failures []Failure) []Failure {
+	slices.SortStableFunc(failures, func(a, b Failure) int { return a.Row - b.Row })
+	return slices.CompactFunc(failures, func(a, b Failure) bool { return a.Row == b.Row })
+}
+
+// Rows is how many have been added.
+func (p *Packer) Rows() int { return p.encoders[0].count }
+
+// Block returns the rows so far. It shares the packer's memory until Reset.
+func (p *Packer) Block() *Block {
+	b := &Block{Table: p.name, Rows: p.Rows()}
+	for i, e := range p.encoders {
+		c := BlockColumn{Name: p.feeds[i].To.Name, Type: e.wire(), data: e.streams(nil)}
+		for _, part := range c.data {
+			c.Size += len(part)
+		}
+		b.Columns = append(b.Columns, c)
+	}
+	return b
+}
+
+// Reset empties the packer, and keeps its memory.
+func (p *Packer) Reset() {
+	for _, undo := range p.empty {
+		undo()
+	}
+}
+
+// KeyReader returns a function that gives values as a column would hold them, and NULL for those that it
+// cannot. So a UUID matches in any letter case, and a wall clock in the column's zone.
+func (s *Server) KeyReader(from table.Type, to Column) (func(arrow.Array) (arrow.Array, error), error) {
+	nullable := *to.Type
+	nullable.Nullable = true
+	feed, err := NewFeed(0, from, Column{Name: to.Name, Type: &nullable})
+	return func(values arrow.Array) (arrow.Array, error) {
+		p := s.NewPacker(table.Name{}, []Feed{feed})
+		p.Add([]arrow.Array{values}, func(Failure) bool { return true })
+		wire := bytes.NewReader(slices.Concat(p.encoders[0].streams(nil)...))
+		data, err := (&decoder{r: wire, zone: s.Zone}).column(&nullable, nullable.Read(), values.Len(), func(int, error) {})
+		if err != nil {
+			return nil, err
+		}
+		return array.MakeFromData(data), nil
+	}, err
+}
