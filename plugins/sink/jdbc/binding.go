@@ -35,23 +35,6 @@ func (b *binding) target() string {
 	return b.want.Name.String()
 }
 
-func expand(text string, t *table.Table) string {
-	return sdk.Expand(text, func(name string) (string, bool) { return sdk.Placeholder(t, name) })
-}
-
-// expandSQL keeps a name that comes from a source from ending the quotes around it.
-func (s *sink) expandSQL(option, sql string, t *table.Table) (_ string, err error) {
-	return sdk.Expand(sql, func(name string) (string, bool) {
-		value, ok := sdk.Placeholder(t, name)
-		if ok && !plainNames.MatchString(value) {
-			err = s.At(option).Errorf("${%s} stands for %q, which is not safe inside SQL", name, value).Suggest("write the name out, or use table")
-		}
-		return value, ok
-	}), err
-}
-
-var plainNames = regexp.MustCompile(`^[\p{L}\p{N}_$.,]*$`)
-
 func (s *sink) newBinding(t *table.Table) (*binding, error) {
 	b := &binding{source: t}
 	key, err := s.keyOf(b)
@@ -63,10 +46,10 @@ func (s *sink) newBinding(t *table.Table) (*binding, error) {
 	for i := range names {
 		names[i] = respell(names[i])
 	}
-	name := s.pool.Resolve(expand(s.Database, t), "")
+	name := s.pool.Resolve(database.Expand(s.Database, t), "")
 	if s.Table != "" {
 		name = s.pool.Resolve(name.Database, s.Table)
-		name = table.Name{Database: expand(name.Database, t), Schema: expand(name.Schema, t), Table: expand(name.Table, t)}
+		name = table.Name{Database: database.Expand(name.Database, t), Schema: database.Expand(name.Schema, t), Table: database.Expand(name.Table, t)}
 	} else if name.Table = t.Name.Table; s.pool.System == database.PostgreSQL {
 		name.Schema = t.Name.Schema
 	}
@@ -98,15 +81,7 @@ func (s *sink) keyOf(b *binding) ([]int, error) {
 	}); i >= 0 {
 		written = s.rules[i].names
 	}
-	var names []string
-	for name := range strings.FieldsFuncSeq(expand(strings.Join(written, ","), t), func(r rune) bool { return r == ',' }) {
-		if i := (&database.Table{Definition: t.Definition}).Find(strings.TrimSpace(name)); i >= 0 {
-			name = t.Columns[i].Name
-		} else if i := slices.IndexFunc(t.Columns, func(c table.Column) bool { return c.ID == name }); i >= 0 { // it has been renamed
-			name = t.Columns[i].Name
-		}
-		names = append(names, name)
-	}
+	names := database.WrittenKey(strings.Join(written, ","), t)
 	if b.keyWritten = len(names) > 0; !b.keyWritten {
 		names = t.PrimaryKey.Names()
 	}
@@ -125,7 +100,7 @@ var (
 // readQuery takes a plain INSERT for its table and columns, so that it gets the bulk paths and checks.
 func (s *sink) readQuery(b *binding) (name table.Name, columns []string, err error) {
 	t := b.source
-	query, err := s.expandSQL("query", s.Query, t)
+	query, err := database.ExpandSQL(s.Query, t, s.At("query"))
 	if err != nil {
 		return name, nil, err
 	}

@@ -20,7 +20,7 @@ func (s *sink) Check(ctx context.Context) error {
 		}
 		actual, err := s.describe(ctx, b.want.Name, false)
 		switch {
-		case err != nil, s.creates() && (actual == nil || s.SchemaMode == recreate):
+		case err != nil, s.creates() && (actual == nil || s.SchemaMode == database.Recreate):
 		case actual == nil:
 			err = s.missingTable(b)
 		default:

@@ -22,7 +22,7 @@ import (
 func (s *sink) ledgerOf(b *binding) table.Name {
 	name := b.want.Name
 	if b.custom != nil {
-		name = s.pool.Resolve(expand(s.Database, b.source), "")
+		name = s.pool.Resolve(database.Expand(s.Database, b.source), "")
 	}
 	name.Table = database.CommitsTable
 	return name

@@ -49,7 +49,7 @@ func (absent) Describe(context.Context, table.Name) (*database.Table, error) { r
 func (r *rehearsal) note(sql string) {
 	sql = strings.TrimSuffix(strings.TrimPrefix(sql, "BEGIN IMMEDIATE;"), ";COMMIT")
 	adds := slices.ContainsFunc([]string{"CREATE ", "ALTER "}, func(verb string) bool { return strings.HasPrefix(sql, verb) })
-	custom, _ := r.expandSQL("custom_sql", r.CustomSQL, r.To) // the migration reports the error
+	custom, _ := database.ExpandSQL(r.CustomSQL, r.To, r.At("custom_sql")) // the migration reports the error
 	r.steps = append(r.steps, sdk.Step{Text: strings.TrimSuffix(sql, ";SELECT 1"), Destructive: !adds || sql == custom})
 }
 
@@ -62,7 +62,7 @@ func (r *rehearsal) play(ctx context.Context, conn database.Conn) error {
 	var err error
 	if r.NewTarget || r.binding.custom != nil {
 		err = r.run(ctx, conn)
-	} else if r.Query == "" && r.SchemaMode != ignoreSchema {
+	} else if r.Query == "" && r.SchemaMode != database.IgnoreSchema {
 		err = r.join(ctx, conn)
 	}
 	if err != nil || r.binding.upserts || !r.Exactly {
@@ -82,7 +82,7 @@ func (r *rehearsal) join(ctx context.Context, conn database.Conn) error {
 	if err != nil {
 		return err
 	}
-	if actual == nil || r.SchemaMode == recreate {
+	if actual == nil || r.SchemaMode == database.Recreate {
 		actual = &database.Table{Definition: table.Definition{Name: r.binding.want.Name}}
 	}
 	for _, earlier := range r.bindings[:slices.Index(r.bindings, r.binding)] {
@@ -92,8 +92,8 @@ func (r *rehearsal) join(ctx context.Context, conn database.Conn) error {
 			}
 		}
 	}
-	d := differ{actual: actual, from: table.New(""), to: r.binding.want, shared: true, indexes: r.Indexes}
-	if changes := d.diff(); !changes.Empty() {
+	d := database.Differ{Actual: actual, From: table.New(""), To: r.binding.want, Shared: true, Indexes: r.Indexes}
+	if changes := d.Diff(); !changes.Empty() {
 		return conn.Alter(ctx, actual, changes)
 	}
 	return nil

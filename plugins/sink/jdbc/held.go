@@ -2,16 +2,13 @@ package jdbc
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"sync"
 	"time"
 
 	"nexus/plugins/internal/database"
+	"nexus/plugins/internal/spool"
 	"nexus/sdk"
 	"nexus/table"
 )
@@ -96,7 +93,7 @@ func (s *sink) loadHeld(owner sdk.Owner) error {
 	}
 	h.loaded, h.rows, h.lastWrite = true, map[heldKey]heldRow{}, time.Now()
 	var file heldFile
-	if found, err := s.readKept(owner, "held", &file); !found {
+	if found, err := spool.ReadKept(s.spool, owner, "held", &file); !found {
 		return err
 	}
 	if file.RejectedAfter == s.env.Checkpoint() {
@@ -115,31 +112,6 @@ func (s *sink) loadHeld(owner sdk.Owner) error {
 		h.rows[heldKey{b.want.Name, string(row.Keys(b.key()).Append(nil, 0))}] = heldRow{refusal{batch: row}, b, h.lastWrite}
 	}
 	return nil
-}
-
-// readKept reads the JSON of a file that lasts as long as the run.
-func (s *sink) readKept(owner sdk.Owner, name string, into any) (found bool, err error) {
-	path, err := s.spool.Path(owner, name)
-	if err != nil {
-		return false, err
-	}
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	if err == nil {
-		err = json.Unmarshal(data, into)
-	}
-	return err == nil, err
-}
-
-func (s *sink) writeKept(owner sdk.Owner, name string, value any) error {
-	path, pathErr := s.spool.Path(owner, name)
-	data, err := json.Marshal(value)
-	if err := errors.Join(pathErr, err); err != nil {
-		return err
-	}
-	return sdk.ReplaceFile(path, data, 0o600)
 }
 
 func (s *sink) Settle(ctx context.Context, owner sdk.Owner) error {
@@ -195,7 +167,7 @@ func (s *sink) release(ctx context.Context, owner sdk.Owner, final func(target t
 		}
 	}
 	h.changed = false
-	return s.writeKept(owner, "held", &file)
+	return spool.WriteKept(s.spool, owner, "held", &file)
 }
 
 func (s *sink) retryHeld(ctx context.Context) error {

@@ -9,6 +9,7 @@ import (
 
 	"nexus/plugins/internal/database"
 	"nexus/plugins/internal/jdbc"
+	"nexus/plugins/internal/spool"
 	"nexus/sdk"
 	"nexus/table"
 )
@@ -69,7 +70,7 @@ func (m migration) run(ctx context.Context, conn database.Conn) error {
 		return sdk.Permanent(errors.New("the table was emptied or dropped, and its target has the rows of other tables too; " +
 			"set schema-changes.destructive = false, and run with --fresh"))
 	}
-	if actual != nil && (want.Dropped || m.NewTarget && m.SchemaMode == recreate && m.creates()) {
+	if actual != nil && (want.Dropped || m.NewTarget && m.SchemaMode == database.Recreate && m.creates()) {
 		if err := conn.Exec(ctx, "DROP TABLE "+conn.Syntax().Path(want.Name)); err != nil {
 			return err
 		}
@@ -98,7 +99,7 @@ func (m migration) runCustom(ctx context.Context, conn database.Conn) error {
 	if m.From != nil && (m.From.Generation != m.To.Generation || m.To.Dropped) {
 		m.env.Log.Warn(fmt.Sprintf("%s was emptied or dropped, which a query cannot follow", m.To.Name))
 	}
-	if m.DataMode == dropData || m.DataMode == needEmpty {
+	if m.DataMode == database.DropData || m.DataMode == database.NeedEmpty {
 		return m.At("data_save_mode").Errorf("%s needs to know the table, which this query does not tell", m.DataMode).Suggest("use CUSTOM_PROCESSING with custom_sql")
 	}
 	if m.From == nil {
@@ -117,20 +118,20 @@ func (m migration) empty(ctx context.Context, conn database.Conn) error {
 // saveData applies data_save_mode. actual is nil for a table that has just been created.
 func (m migration) saveData(ctx context.Context, conn database.Conn, actual *database.Table) error {
 	if actual != nil { // a target that cannot take the rows must not lose its own
-		if _, err := m.newPlan(m.binding, actual); err != nil && m.DataMode != customProcessing {
+		if _, err := m.newPlan(m.binding, actual); err != nil && m.DataMode != database.CustomProcessing {
 			return err
 		}
 	}
 	switch {
-	case m.DataMode == customProcessing:
-		sql, err := m.expandSQL("custom_sql", m.CustomSQL, m.To)
+	case m.DataMode == database.CustomProcessing:
+		sql, err := database.ExpandSQL(m.CustomSQL, m.To, m.At("custom_sql"))
 		if err != nil {
 			return err
 		}
 		return conn.Exec(ctx, sql)
-	case actual != nil && m.DataMode == dropData:
+	case actual != nil && m.DataMode == database.DropData:
 		return m.empty(ctx, conn)
-	case actual != nil && m.DataMode == needEmpty:
+	case actual != nil && m.DataMode == database.NeedEmpty:
 		rows, err := conn.Texts(ctx, "SELECT 1 FROM "+conn.Syntax().Path(actual.Name)+" LIMIT 1")
 		if len(rows) > 0 {
 			return m.At("data_save_mode").Errorf("%s already has rows", actual.Name).Suggest("empty it, or choose APPEND_DATA or DROP_DATA")
@@ -147,29 +148,29 @@ type renaming struct {
 }
 
 func (m migration) alter(ctx context.Context, conn database.Conn, actual *database.Table) error {
-	d := differ{actual: actual, to: m.binding.want, from: table.New(""), shared: m.Shared, indexes: m.Indexes}
+	d := database.Differ{Actual: actual, To: m.binding.want, From: table.New(""), Shared: m.Shared, Indexes: m.Indexes}
 	if m.From != nil {
 		before, err := m.newBinding(m.From)
 		if err != nil && !m.Edited {
 			return err
 		} else if err == nil {
-			d.from = before.want
+			d.From = before.want
 		}
-		d.prunes, d.emptied = m.To.Prunes && !m.Edited && !d.shared, m.From.Generation != m.To.Generation
+		d.Prunes, d.Emptied = m.To.Prunes && !m.Edited && !d.Shared, m.From.Generation != m.To.Generation
 	}
-	now := renaming{actual.Name, d.from.ColumnNames(), d.to.ColumnNames(), table.New("", actual.Columns...).ColumnNames()}
+	now := renaming{actual.Name, d.From.ColumnNames(), d.To.ColumnNames(), table.New("", actual.Columns...).ColumnNames()}
 	var last renaming
-	if _, err := m.readKept(m.Owner, "renaming", &last); err != nil {
+	if _, err := spool.ReadKept(m.spool, m.Owner, "renaming", &last); err != nil {
 		return err
 	}
 	if last.Target == now.Target && slices.Equal(last.From, now.From) && slices.Equal(last.To, now.To) && !slices.Equal(last.Before, now.Before) {
 		return nil
 	}
-	changes := d.diff()
-	if changes.Empty() || m.SchemaMode == ignoreSchema && m.From == nil {
+	changes := d.Diff()
+	if changes.Empty() || m.SchemaMode == database.IgnoreSchema && m.From == nil {
 		return nil
 	}
-	if err := m.writeKept(m.Owner, "renaming", now); err != nil {
+	if err := spool.WriteKept(m.spool, m.Owner, "renaming", now); err != nil {
 		return err
 	}
 	m.env.Log.Info(fmt.Sprintf("altering %s to follow %s", actual.Name, m.To.Name))

@@ -1,6 +1,7 @@
 package jdbc
 
 import (
+	"nexus/plugins/internal/database"
 	"nexus/plugins/internal/jdbc"
 	"nexus/sdk"
 )
@@ -24,10 +25,8 @@ type Options struct {
 	Exactly bool   `option:"is_exactly_once" default:"true" doc:"With false, rows without a key are written at once, and a resume may repeat some."`
 	SkipBad bool   `option:"skip_refused_rows" doc:"Skip and count rows that the target cannot hold."`
 
-	SchemaMode string `option:"schema_save_mode" default:"CREATE_SCHEMA_WHEN_NOT_EXIST" enum:"CREATE_SCHEMA_WHEN_NOT_EXIST,RECREATE_SCHEMA,ERROR_WHEN_SCHEMA_NOT_EXIST,IGNORE" doc:"What a first start does about the table."`
-	DataMode   string `option:"data_save_mode" default:"APPEND_DATA" enum:"APPEND_DATA,DROP_DATA,CUSTOM_PROCESSING,ERROR_WHEN_DATA_EXISTS" doc:"What a first start does about its rows."`
-	CustomSQL  string `option:"custom_sql" placeholders:"tables" doc:"For CUSTOM_PROCESSING, a statement to run first."`
-	Indexes    bool   `option:"create_index" default:"true" doc:"Give a created table the source's indexes besides its key."`
+	database.SaveModes
+	Indexes bool `option:"create_index" default:"true" doc:"Give a created table the source's indexes besides its key."`
 
 	BatchSize int `option:"batch_size" tuning:"true" doc:"No effect: rows are written as they come."`
 
@@ -40,11 +39,6 @@ type Options struct {
 	_ struct{} `refused:"use_kerberos,kerberos_principal,kerberos_keytab_path,krb5_path" doc:"log in with username and password"`
 }
 
-const (
-	createMissing, recreate, ignoreSchema = "CREATE_SCHEMA_WHEN_NOT_EXIST", "RECREATE_SCHEMA", "IGNORE"
-	dropData, customProcessing, needEmpty = "DROP_DATA", "CUSTOM_PROCESSING", "ERROR_WHEN_DATA_EXISTS"
-)
-
 // keyRule is one entry of multi_table_config.primary_keys.
 type keyRule struct {
 	tables sdk.Pattern
@@ -56,11 +50,7 @@ func (o *Options) check(env sdk.Env) (rules []keyRule, _ error) {
 	if o.Query == "" && !o.Generate && o.Table == "" {
 		problems = append(problems, o.At("table").Errorf("Jdbc needs a target").Suggest("add table, generate_sink_sql = true, or a query"))
 	}
-	if custom := o.DataMode == customProcessing; custom && o.CustomSQL == "" {
-		problems = append(problems, o.At("data_save_mode").Errorf("CUSTOM_PROCESSING needs custom_sql").Suggest("add it"))
-	} else if !custom && o.CustomSQL != "" {
-		env.Warn(o.At("custom_sql").Warnf(`"custom_sql" has no effect without data_save_mode = CUSTOM_PROCESSING`))
-	}
+	problems.Add(o.At("data_save_mode"), o.CheckModes(o.Written, env))
 	if o.BatchSize != 0 {
 		env.Warn(o.At("batch_size").Warnf(`"batch_size" has no effect: rows are written as they come`))
 	}

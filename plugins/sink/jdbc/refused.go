@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"nexus/plugins/internal/spool"
 	"nexus/sdk"
 	"nexus/table"
 )
@@ -49,7 +50,7 @@ func (p *publisher) keepRefused(part string, rows []*sdk.BadRow) error {
 		}
 		file.Rows = append(file.Rows, refusedRow{slices.Clone(frame), bad.Cause.Error()})
 	}
-	if err := p.writeKept(p.epoch.Owner, name, &file); err != nil {
+	if err := spool.WriteKept(p.spool, p.epoch.Owner, name, &file); err != nil {
 		return err
 	}
 	return p.persist()

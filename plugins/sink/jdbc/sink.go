@@ -92,7 +92,7 @@ func (s *sink) Bind(ctx context.Context, t *table.Table) (sdk.Route, error) {
 			return sdk.Route{}, err
 		}
 	}
-	if actual == nil || s.SchemaMode == recreate && s.Query == "" && !s.env.Resumed && !s.migrated {
+	if actual == nil || s.SchemaMode == database.Recreate && s.Query == "" && !s.env.Resumed && !s.migrated {
 		actual = s.foresee(b)
 	}
 	key, keyed := b.key(), len(b.want.PrimaryKey.Columns) > 0 && b.custom == nil
@@ -154,12 +154,12 @@ func (s *sink) bindingOf(t *table.Table) *binding {
 }
 
 func (s *sink) creates() bool {
-	return s.Query == "" && (s.SchemaMode == createMissing || s.SchemaMode == recreate)
+	return s.Query == "" && s.Creates()
 }
 
 func (s *sink) missingTable(b *binding) error {
 	if s.Query != "" {
 		return s.At("query").Errorf("there is no table %s", b.want.Name).Suggest("create it, or replace the query with table, and Nexus creates it")
 	}
-	return s.At("schema_save_mode").Errorf("there is no table %s", b.want.Name).Suggest("create it, or set schema_save_mode = %s", createMissing)
+	return s.At("schema_save_mode").Errorf("there is no table %s", b.want.Name).Suggest("create it, or set schema_save_mode = %s", database.CreateMissing)
 }
