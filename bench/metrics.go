@@ -1,3 +1,72 @@
 package main
 
-func (b *bench) metricsScenarios() []scenario { return nil }
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"nexus/sdk"
+)
+
+// metricsScenarios time a job that keeps every core busy, alone and while it is watched.
+func (b *bench) metricsScenarios() []scenario {
+	c := conversion{data: orders(b.rows), from: "csv", to: "parquet", codec: "snappy"}
+	return []scenario{{"metrics: csv to parquet", b.rows, func() ([]contender, error) {
+		root, err := c.data.generate()
+		if err != nil {
+			return nil, err
+		}
+		contenders, err := b.contenders(c)
+		if err != nil {
+			return nil, err
+		}
+		plain := contenders[0]
+		return []contender{plain, {"nexus run --http, watched", func() (cost, error) {
+			return b.watched(c.job(filepath.Join(root, c.from), b.output()))
+		}, plain.check}}, nil
+	}}}
+}
+
+// watched asks for the metrics and for the page's status twice a second, far more often than Prometheus would.
+func (b *bench) watched(job string) (cost, error) {
+	path, err := b.writeJob(job)
+	if err != nil {
+		return cost{}, err
+	}
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return cost{}, err
+	}
+	address := free.Addr().String()
+	if err := free.Close(); err != nil {
+		return cost{}, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	var watching sync.WaitGroup
+	answers := 0
+	watching.Go(func() {
+		for wait := 100 * time.Millisecond; sdk.Sleep(ctx, wait) == nil; wait = time.Second / 2 {
+			for _, page := range []string{"metrics", "status"} {
+				if response, err := http.Get(fmt.Sprintf("http://%s/%s", address, page)); err == nil {
+					if _, err = io.Copy(io.Discard, response.Body); response.Body.Close() == nil && err == nil && response.StatusCode == http.StatusOK {
+						answers++
+					}
+				}
+			}
+		}
+	})
+	command := b.nexusRun(path)
+	command.Args = append(command.Args, "--http", address)
+	spent, err := timeCommand(command)
+	stop()
+	if watching.Wait(); err == nil && answers == 0 {
+		err = errors.New("the job ended before it was asked anything; raise -rows")
+	}
+	return spent, err
+}

@@ -94,6 +94,9 @@ func clearing(stage *StageStatus, stages []StageStatus) (parallelism int, advice
 
 func (n *node) whyFixed() string {
 	if n.role == sdk.SinkRole {
+		if n.load.inReaders > n.load.busy/2 {
+			return "its input is read in whole pieces, each with one writer, so only more pieces would help"
+		}
 		if n.load.ordered {
 			return "each of its targets takes its rows in order, so more parallelism would not help"
 		}

@@ -87,7 +87,10 @@ func (j *Job) addHandlers(d *config.Decoder, plugins []sdk.Plugin) {
 		if mode == logMode {
 			continue
 		}
-		if routed[block], routed[general.Sink] = true, routed[general.Sink] || block.Get("plugin_name") == nil; sinks[block] == nil {
+		if block.Get("plugin_name") == nil {
+			routed[general.Sink] = true
+		}
+		if routed[block] = true; sinks[block] == nil {
 			sinks[block] = j.addLetterSink(d, plugins, block, general.Sink)
 		}
 		h.letters = sinks[block]

@@ -106,7 +106,9 @@ func (l *lane) settle() {
 	case l.blocked:
 		l.in.load.blocked += spent
 	case l.in != nil && !l.idle:
-		l.in.load.busy += spent
+		if l.in.load.busy += spent; l.class == readerClass {
+			l.in.load.inReaders += spent
+		}
 	}
 	l.settled, l.vote = w.at, w.vote[l.class]
 }

@@ -146,7 +146,9 @@ func TestErrorHandlerOptions(t *testing.T) {
 				}
 			default:
 				var got []string
-				result.Must(t)
+				if len(result.Must(t).Problems) > 0 {
+					t.Error(result.Problems)
+				}
 				for _, l := range lettersIn(t, dir) {
 					got = append(got, l.Data+string(l.Bytes))
 				}

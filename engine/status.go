@@ -84,7 +84,7 @@ type TableStatus struct {
 	Name     string `json:"name"`
 	Rows     int64  `json:"rows"`
 	Rejected int64  `json:"rejected"`
-	// Total is Rows over the whole run, and Estimate what a source expects that to come to.
+	// Total is Rows over the whole run, less those that a sink rejected, and Estimate what a source expects that to come to.
 	Total    int64 `json:"total"`
 	Estimate int64 `json:"estimate,omitempty"`
 }
@@ -202,7 +202,7 @@ func (w *watch) describe(n *node) StageStatus {
 	estimates := n.meters.Estimates()
 	for _, name := range slices.Sorted(maps.Keys(l.tables)) {
 		t := l.tables[name]
-		s.Tables = append(s.Tables, TableStatus{name, t.rows, t.rejected, t.rows + t.earlier, estimates[name]})
+		s.Tables = append(s.Tables, TableStatus{name, t.rows, t.rejected, t.net(n.role) + t.earlier, estimates[name]})
 	}
 	return s
 }

@@ -157,3 +157,18 @@ func TestHealthAndLagTellIdleFromStuck(t *testing.T) {
 		after(9, engine.Idle, 0, "")
 	})
 }
+
+// BenchmarkWatchingABatch is all that the engine spends on a batch between a source, a transform and
+// a sink that do nothing, its measurements included. A real batch takes milliseconds.
+func BenchmarkWatchingABatch(b *testing.B) {
+	rows := sdktest.Table("shop.t", "id = bigint")
+	batch := sdktest.Sample(rows, 0, 1)
+	sdktest.Run(b, "source { Paced {} }\ntransform { TableFilter { table_pattern = t } }\nsink { Probe {} }",
+		probe{write: func(context.Context, sdk.WriterID, table.Batch) error { return nil }}.with(
+			paced{table: rows, follow: func(_ context.Context, out sdk.Emitter[int]) (err error) {
+				for i := 0; i < b.N && err == nil; i++ {
+					err = errors.Join(out.Emit(batch), out.Mark(0))
+				}
+				return err
+			}}.plugin())...).Must(b)
+}

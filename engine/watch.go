@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"nexus/engine/checkpoint"
+	"nexus/sdk"
 	"nexus/table"
 )
 
@@ -42,6 +43,8 @@ type watch struct {
 type load struct {
 	label                  string
 	busy, blocked, holding time.Duration
+	// inReaders is the part of busy that was spent in readers' goroutines.
+	inReaders time.Duration
 	// readers are a source's lanes, and mostReaders the most that it has had at once.
 	readers, mostReaders int
 	endless              bool
@@ -57,6 +60,14 @@ type tableLoad struct {
 	rows, rejected int64
 	// earlier turns rows into the run's total: it adds those of earlier starts, less those that a retry repeats.
 	earlier int64
+}
+
+// net leaves out the rows that a sink took and then rejected.
+func (t *tableLoad) net(role sdk.Role) int64 {
+	if role == sdk.SinkRole {
+		return t.rows - t.rejected
+	}
+	return t.rows
 }
 
 func (l *load) table(name string) *tableLoad {
@@ -112,7 +123,7 @@ func (w *watch) recount(p *pipeline, record *checkpoint.Record) {
 	w.update(func() {
 		for _, t := range report.Tables {
 			counted := t.stage.load.table(t.Table)
-			counted.earlier = t.Moved - counted.rows
+			counted.earlier = t.Moved - counted.net(t.Role)
 		}
 		for _, s := range p.sinks {
 			s.load.ordered = true

@@ -13,7 +13,7 @@ const svg = (tag, attributes, ...children) => fill(document.createElementNS("htt
 const whole = new Intl.NumberFormat("en").format;
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
 const percent = share => `${Math.round(100 * share)}%`;
-const perSecond = rate => `${short(rate)}/s`;
+const perSecond = rate => `${short(Math.round(10 * rate) / 10)}/s`;
 const clock = time => new Date(time).toLocaleTimeString("en-GB");
 
 function duration(seconds) {
