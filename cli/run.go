@@ -13,6 +13,7 @@ import (
 
 	"nexus/config"
 	"nexus/engine"
+	"nexus/engine/checkpoint"
 	"nexus/monitor"
 	"nexus/sdk"
 )
@@ -103,16 +104,16 @@ func (o *runOutput) failure(err error) error {
 	return reportFailure(o.stderr, err)
 }
 
-func (f *runFlags) run(command *cobra.Command, job *engine.Job, out *runOutput) error {
+func (f *runFlags) run(command *cobra.Command, job *engine.Job, out *runOutput) (err error) {
 	root, err := f.root()
 	if err != nil {
 		return err
 	}
-	store, err := openStore(command.Context(), root, job.ID)
+	store, err := checkpoint.Open(command.Context(), root, job.ID)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
+	defer func() { err = errors.Join(err, store.Close()) }()
 	name := cmp.Or(job.Settings.Name, f.name, filepath.Base(f.file))
 	m := monitor.New(job, name, f.stuckAfter)
 	if f.http != "" {
@@ -127,7 +128,7 @@ func (f *runFlags) run(command *cobra.Command, job *engine.Job, out *runOutput) 
 		out.log.Info("streaming; Ctrl-C commits and stops")
 	}
 	stop := follow(m, out.live, out.log, f.progress)
-	report, err := job.Run(command.Context(), engine.RunOptions{Store: store, Fresh: f.fresh, Log: out.log, Stdout: out.stdout})
+	report, err := job.Run(store.While(command.Context()), engine.RunOptions{Store: store, Fresh: f.fresh, Log: out.log, Stdout: out.stdout})
 	if stop(); err == nil && out.json {
 		logSummary(out.log, name, &report)
 	} else if err == nil {

@@ -30,7 +30,7 @@ type stateFlags struct {
 }
 
 func (f *stateFlags) addRootTo(command *cobra.Command) {
-	command.Flags().StringVar(&f.stateDir, "state-dir", "", "the folder for state (default: $NEXUS_STATE_DIR, or the user's state folder)")
+	command.Flags().StringVar(&f.stateDir, "state-dir", "", "the folder for state, or s3://bucket/folder (default: $NEXUS_STATE_DIR, or the user's state folder)")
 	cobra.CheckErr(command.MarkFlagDirname("state-dir"))
 }
 
@@ -93,7 +93,7 @@ func (f *stateFlags) onSavedJob(command *cobra.Command, plugins []sdk.Plugin, do
 		}
 		var ids []string
 		if saved.root, err = f.root(); err == nil {
-			ids, err = savedJobs(command.Context(), saved.root)
+			ids, err = checkpoint.Jobs(command.Context(), saved.root)
 		}
 		switch {
 		case err != nil:
@@ -130,14 +130,14 @@ func stateListCommand() *cobra.Command {
 }
 
 func listJobs(ctx context.Context, to io.Writer, root string) error {
-	ids, err := savedJobs(ctx, root)
+	ids, err := checkpoint.Jobs(ctx, root)
 	if err != nil {
 		return err
 	}
 	rows := newTable(to)
 	fmt.Fprintln(rows, "ID\tCHECKPOINT\tSAVED\tREAD\tJOB")
 	for _, id := range ids {
-		if record, err := peekRecord(ctx, root, id); err != nil {
+		if record, err := checkpoint.Peek(ctx, root, id); err != nil {
 			fmt.Fprintf(rows, "%s\t-\t-\t-\t%s\n", oneLine(id), oneLine(err.Error()))
 		} else if record != nil {
 			fmt.Fprintf(rows, "%s\t%d\t%s\t%d\t%s\n", oneLine(id), record.Epoch, record.Saved.Local().Format(time.DateTime), record.RowsRead(), oneLine(record.Job))
@@ -151,7 +151,7 @@ func stateShowCommand(plugins []sdk.Plugin) *cobra.Command {
 	command := &cobra.Command{Use: "show (ID | -c FILE)", Short: "Show how far a job has got, even while it runs"}
 	asJSON := command.Flags().Bool("json", false, "print the whole checkpoint as JSON")
 	return flags.onSavedJob(command, plugins, func(saved savedJob) error {
-		record, err := peekRecord(command.Context(), saved.root, saved.id)
+		record, err := checkpoint.Peek(command.Context(), saved.root, saved.id)
 		switch {
 		case err != nil || record == nil:
 			return cmp.Or(err, errNoCheckpoint)
@@ -219,7 +219,7 @@ func stateResetCommand(plugins []sdk.Plugin) *cobra.Command {
 		return nil
 	}
 	return flags.onSavedJob(command, plugins, func(saved savedJob) error {
-		store, err := openStore(command.Context(), saved.root, saved.id)
+		store, err := checkpoint.Open(command.Context(), saved.root, saved.id)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -58,4 +59,27 @@ func TestARowThatAUniqueIndexRefusesIsOneDeadLetter(t *testing.T) {
 	expect(t, to, letters, first, second)
 	w.run().says("resuming").stop("2 dead letters")
 	expect(t, to, letters, first, second)
+}
+
+func TestTheExampleOfDeadLetters(t *testing.T) {
+	w := jobIn(t, example(t, "dead_letters.conf"))
+	w.run().exits(0, `{"id":3,"price":20}`, "2 dead letters went to LocalFile")
+	if letters := w.content("out/dead"); strings.Count(letters, "division by zero") != 2 {
+		t.Errorf("the letters are %s", letters)
+	}
+}
+
+func TestAStreamOfMessagesHasDeadLettersAndALag(t *testing.T) {
+	m := newMQ(t, rocketMQ5(t))
+	m.create(1)
+	m.Client.Send(t, m.topic, 0, "", `{"id":1}`, `{"id":`, `{"id":2}`)
+	s := m.job(streaming + "env { error_handler.sink { plugin_name = LocalFile, path = dead, file_format_type = json } }\n" + m.source(idSchema) + toFiles).serve()
+	s.until("the rows", m.hasLines(2))
+	if lag := s.is("idle", http.StatusOK, ""); lag > 1 {
+		t.Errorf("an idle stream has a lag of %v", lag)
+	}
+	s.stop("1 dead letters")
+	if letters := m.content("dead"); !strings.Contains(letters, `offset 1"`) || !strings.Contains(letters, `"original_data":"{\"id\":"`) {
+		t.Errorf("the letters are %s", letters)
+	}
 }

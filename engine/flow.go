@@ -108,11 +108,8 @@ func (r *reading) transform(from *stage, s *step, b table.Batch) error {
 			return context.Cause(r.ctx)
 		}
 	}
-	if h := s.transform.handler; h != nil && h.withData {
-		b.Meta = entering{b, s.transform.job.spell}
-	}
 	r.lane.move(place{in: s.transform.node})
-	return s.apply(r.ctx, b, stepOutput{r, s})
+	return s.apply(r.ctx, s.transform.traced(b), stepOutput{r, s})
 }
 
 type stepOutput struct {

@@ -93,7 +93,7 @@ func (b *letterBox) flush() error {
 // originalData returns a row as it came to the stage that rejects it, or nil if the plugin did not say.
 func (s *stage) originalData(row *sdk.BadRow) (data []byte, truncated bool) {
 	if data = row.Raw; data == nil && row.Batch.Len() > 0 {
-		if s.role == sdk.TransformRole {
+		if s.role != sdk.SourceRole {
 			data = enteredAs(row.Batch, row.Row)
 		}
 		if data == nil {
@@ -110,8 +110,15 @@ func (s *stage) originalData(row *sdk.BadRow) (data []byte, truncated bool) {
 	return data[:most], true
 }
 
-// entering is the Meta of a batch on its way into a transform. The transform may reject a row from
-// a narrower or a shorter batch; as Meta follows rows, this leads back to the whole one.
+// traced returns a batch to hand to the stage, which may reject a row from a narrower or a shorter one.
+func (s *stage) traced(b table.Batch) table.Batch {
+	if s.handler != nil && s.handler.withData {
+		b.Meta = entering{b, s.job.spell}
+	}
+	return b
+}
+
+// entering is the Meta of such a batch. As Meta follows rows, it leads back to the whole one.
 type entering struct {
 	batch table.Batch
 	spell func(table.Batch, int) []byte

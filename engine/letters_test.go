@@ -171,7 +171,7 @@ func TestEveryTypeSurvivesADeadLetterAndItsReplay(t *testing.T) {
 	dir, rows := t.TempDir(), sdktest.Sample(sdktest.AllTypes(), 0, 3000)
 	refusing := probe{write: func(_ context.Context, id sdk.WriterID, b table.Batch) (err error) {
 		for row := 0; err == nil && row < b.Len(); row++ {
-			err = id.Reject(sdk.BadRowOf(b, row, errors.New("refused for hunter22")))
+			err = id.Reject(sdk.BadRowOf(b.Project(b.Table.Project([]int{0}, nil), []int{0}), row, errors.New("refused for hunter22")))
 		}
 		return err
 	}}

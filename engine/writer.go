@@ -53,7 +53,7 @@ func (w *epochWriter) write(ctx context.Context, b table.Batch) error {
 		}
 		w.writer = writer
 	}
-	if err := w.writer.Write(ctx, b); err != nil {
+	if err := w.writer.Write(ctx, p.sink.traced(b)); err != nil {
 		return p.sink.fail(err)
 	}
 	w.lane.watch.passed(p.sink.node, b)
