@@ -16,21 +16,26 @@ import (
 
 // topic is a list of options: a plugin's, or those that several share.
 type topic struct {
-	Name    string          `json:"name"`
-	Role    sdk.Role        `json:"role,omitempty"`
-	Summary string          `json:"summary"`
-	Options []config.Option `json:"options"`
+	Name    string           `json:"name"`
+	Role    sdk.Role         `json:"role,omitempty"`
+	Summary string           `json:"summary"`
+	Options []config.Option  `json:"options"`
+	Foreign []config.Foreign `json:"notHonoured,omitempty"`
 }
 
 func topics(plugins []sdk.Plugin) (all []topic) {
 	for _, p := range plugins {
-		all = append(all, topic{p.Name, p.Role, p.Summary, p.Options()})
+		t := topic{Name: p.Name, Role: p.Role, Summary: p.Summary, Options: p.Options()}
+		if p.Foreign != nil {
+			t.Foreign = p.Foreign()
+		}
+		all = append(all, t)
 	}
 	return append(all,
-		topic{Name: "env", Summary: "The settings of a whole job.", Options: config.Describe[engine.Settings]()},
+		topic{Name: "env", Summary: "The settings of a whole job.", Options: config.Describe[engine.Settings](), Foreign: config.DescribeForeign[engine.Settings]()},
 		topic{Name: "common", Summary: "The options of every plugin, and of every transform.",
-			Options: append(config.Describe[sdk.Common](), config.Describe[sdk.Selection]()...)},
-		topic{Name: "schema", Summary: "The block that describes a table.", Options: config.Describe[sdk.Schema]()},
+			Options: append(config.Describe[sdk.Common](), config.Describe[sdk.Selection]()...), Foreign: config.DescribeForeign[sdk.Common]()},
+		topic{Name: "schema", Summary: "The block that describes a table.", Options: config.Describe[sdk.Schema](), Foreign: config.DescribeForeign[sdk.Schema]()},
 	)
 }
 
@@ -103,10 +108,22 @@ func eachOption(options []config.Option, prefix string, visit func(name, facts, 
 	}
 }
 
+// each visits the options, and then those that are known by name only.
+func (t topic) each(visit func(name, facts, doc string)) {
+	eachOption(t.Options, "", visit)
+	for _, f := range t.Foreign {
+		facts, lead := "no effect", "A warning: "
+		if f.Refused {
+			facts, lead = "refused", "An error: "
+		}
+		visit(strings.Join(f.Names, ", "), facts, lead+f.Reason+".")
+	}
+}
+
 func printOptions(to io.Writer, chosen []topic) {
 	for _, t := range chosen {
 		fmt.Fprintf(to, "%s: %s\n\n", t.title(), t.Summary)
-		eachOption(t.Options, "", func(name, facts, doc string) { fmt.Fprintf(to, "  %s (%s)\n      %s\n", name, facts, doc) })
+		t.each(func(name, facts, doc string) { fmt.Fprintf(to, "  %s (%s)\n      %s\n", name, facts, doc) })
 		fmt.Fprintln(to)
 	}
 }
@@ -116,7 +133,7 @@ func printMarkdown(to io.Writer, chosen []topic) {
 	fmt.Fprint(to, "# Options\n\nMade by `nexus plugins --markdown`. A duration is a number of milliseconds, or has a unit as in `10s`.\n")
 	for _, t := range chosen {
 		fmt.Fprintf(to, "\n## %s\n\n%s\n\n| Option | Value | Meaning |\n|---|---|---|\n", t.title(), t.Summary)
-		eachOption(t.Options, "", func(name, facts, doc string) {
+		t.each(func(name, facts, doc string) {
 			fmt.Fprintf(to, "| `%s` | %s | %s |\n", name, escape(facts), escape(doc))
 		})
 	}

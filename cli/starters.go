@@ -18,6 +18,12 @@ func login(url, role string) []string {
 
 const starterSchema = `schema { table = orders, fields { id = bigint, name = string, price = "decimal(10, 2)" } }`
 
+const hdfsPlace = `fs.defaultFS = "hdfs://localhost:8020"`
+
+func s3Place() []string {
+	return []string{`bucket = "s3a://lake"`, `#fs.s3a.endpoint = "http://localhost:9000"`, `#access_key = ${S3_ACCESS_KEY}`, `#secret_key = ${S3_SECRET_KEY}`}
+}
+
 func fileSource(place ...string) starter {
 	return starter{lines: append(place, `file_format_type = csv`, `#`+starterSchema, `#file_filter_pattern = ".*\\.csv"`)}
 }
@@ -35,6 +41,8 @@ var starters = map[string]starter{
 	"Jdbc source": {lines: append(login("jdbc:mysql://localhost:3306/shop", "SOURCE"),
 		`table_path = "shop.orders"`, `#use_regex = true`, `#query = "select id, name from orders"`, `#where_condition = "where id > 100"`)},
 	"LocalFile source": fileSource(`path = "in"`),
+	"S3File source":    fileSource(append(s3Place(), `path = "/in"`)...),
+	"HdfsFile source":  fileSource(hdfsPlace, `path = "/in"`),
 	"MySQL-CDC source": {streams: true, changes: true, lines: append(login("jdbc:mysql://localhost:3306/shop", "SOURCE"),
 		`table-names = ["shop.orders"]`, `#table-pattern = "shop\\..*"`, `#startup.mode = latest`, `#schema-changes.destructive = true`)},
 	"Rocketmq source": {streams: true, lines: []string{
@@ -45,6 +53,8 @@ var starters = map[string]starter{
 	"Jdbc sink": {lines: slices.Concat(login("jdbc:postgresql://localhost:5432/report", "SINK"),
 		[]string{`table = "${table_name}"`, `#primary_keys = [id]`, `#schema_save_mode = RECREATE_SCHEMA`, `#data_save_mode = DROP_DATA`})},
 	"LocalFile sink": fileSink(`path = "out/${table_name}"`),
+	"S3File sink":    fileSink(append(s3Place(), `path = "/out/${table_name}"`)...),
+	"HdfsFile sink":  fileSink(hdfsPlace, `path = "/out/${table_name}"`),
 	"Rocketmq sink": {
 		lines:      []string{`name.srv.addr = "localhost:9876"`, `topic = "${table_name}_out"`, `format = json`, `#partition.key.fields = [id]`},
 		forChanges: []string{`format = debezium_json`},

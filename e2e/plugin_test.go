@@ -42,6 +42,10 @@ func TestANewPluginBuildsPassesItsTestAndRuns(t *testing.T) {
 	}
 }
 
+func TestTheReferenceNamesTheOptionsThatAreNotHonoured(t *testing.T) {
+	newWorkspace(t, nil).start("plugins", "MySQL-CDC").exits(0, "incremental.parallelism (no effect)", "skip-rows (refused)\n      An error: start where")
+}
+
 func TestANewPluginNeedsARoleANameAndTheSource(t *testing.T) {
 	w := newWorkspace(t, nil)
 	w.start("plugins", "new", "function", "X").exits(2, "a source, a transform or a sink")
