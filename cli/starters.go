@@ -18,7 +18,14 @@ func login(url, role string) []string {
 
 const starterSchema = `schema { table = orders, fields { id = bigint, name = string, price = "decimal(10, 2)" } }`
 
-const hdfsPlace = `fs.defaultFS = "hdfs://localhost:8020"`
+func clickHouseLogin(role string) []string {
+	return []string{`host = "localhost:8123"`, `username = "default"`, `password = ${` + role + `_PASSWORD:}`}
+}
+
+const (
+	hdfsPlace      = `fs.defaultFS = "hdfs://localhost:8020"`
+	icebergCatalog = `iceberg.catalog.config { type = hadoop, warehouse = "warehouse" }`
+)
 
 func s3Place() []string {
 	return []string{`bucket = "s3a://lake"`, `#fs.s3a.endpoint = "http://localhost:9000"`, `#access_key = ${S3_ACCESS_KEY}`, `#secret_key = ${S3_SECRET_KEY}`}
@@ -37,6 +44,8 @@ func fileSink(place ...string) starter {
 
 // starters are known by a topic's title.
 var starters = map[string]starter{
+	"Clickhouse source": {lines: append(clickHouseLogin("SOURCE"), `table_path = "shop.orders"`, `#filter_query = "id > 100"`, `#sql = "select id, name from shop.orders"`)},
+	"Iceberg source":    {lines: []string{icebergCatalog, `namespace = shop`, `table = orders`, `#query = "select id, name from orders where id > 100"`}},
 	"FakeSource source": {lines: []string{`row.num = 10`, `realistic = true`, starterSchema}},
 	"Jdbc source": {lines: append(login("jdbc:mysql://localhost:3306/shop", "SOURCE"),
 		`table_path = "shop.orders"`, `#use_regex = true`, `#query = "select id, name from orders"`, `#where_condition = "where id > 100"`)},
@@ -48,7 +57,10 @@ var starters = map[string]starter{
 	"Rocketmq source": {streams: true, lines: []string{
 		`name.srv.addr = "localhost:9876"`, `topics = [orders]`, `format = json`, starterSchema, `#start.mode = CONSUME_FROM_FIRST_OFFSET`}},
 
-	"Assert sink":  {lines: []string{`rules { row_rules = [{ rule_type = MIN_ROW, rule_value = 1 }] }`}},
+	"Assert sink":     {lines: []string{`rules { row_rules = [{ rule_type = MIN_ROW, rule_value = 1 }] }`}},
+	"Clickhouse sink": {lines: append(clickHouseLogin("SINK"), `database = report`, `table = "${table_name}"`, `#primary_key = id`, `#data_save_mode = DROP_DATA`)},
+	"Iceberg sink": {lines: []string{
+		icebergCatalog, `namespace = report`, `table = "${table_name}"`, `#iceberg.table.primary-keys = id`, `#iceberg.table.partition-keys = "days(created_at)"`, `#data_save_mode = DROP_DATA`}},
 	"Console sink": {lines: []string{`#log.print.data = false`}},
 	"Jdbc sink": {lines: slices.Concat(login("jdbc:postgresql://localhost:5432/report", "SINK"),
 		[]string{`table = "${table_name}"`, `#primary_keys = [id]`, `#schema_save_mode = RECREATE_SCHEMA`, `#data_save_mode = DROP_DATA`})},
