@@ -4,10 +4,12 @@ package plugins
 import (
 	assertsink "nexus/plugins/sink/assert"
 	"nexus/plugins/sink/console"
+	icebergsink "nexus/plugins/sink/iceberg"
 	jdbcsink "nexus/plugins/sink/jdbc"
 	filesink "nexus/plugins/sink/localfile"
 	rocketmqsink "nexus/plugins/sink/rocketmq"
 	"nexus/plugins/source/fake"
+	icebergsource "nexus/plugins/source/iceberg"
 	jdbcsource "nexus/plugins/source/jdbc"
 	filesource "nexus/plugins/source/localfile"
 	"nexus/plugins/source/mysqlcdc"
@@ -35,10 +37,10 @@ import (
 // All returns the built-in plugins. Append your own, and pass the list to cli.Main.
 func All() []sdk.Plugin {
 	return []sdk.Plugin{
-		fake.Plugin, jdbcsource.Plugin, filesource.Plugin, mysqlcdc.Plugin, rocketmqsource.Plugin,
+		fake.Plugin, icebergsource.Plugin, jdbcsource.Plugin, filesource.Plugin, mysqlcdc.Plugin, rocketmqsource.Plugin,
 		copyfield.Plugin, datavalidator.Plugin, fieldmapper.Plugin, fieldrename.Plugin, filter.Plugin, filterrowkind.Plugin, jsonpath.Plugin,
 		metadata.Plugin, regexextract.Plugin, replace.Plugin, replay.Plugin, rowkindextractor.Plugin, split.Plugin, sql.Plugin,
 		tablefilter.Plugin, tablemerge.Plugin, tablerename.Plugin,
-		assertsink.Plugin, console.Plugin, jdbcsink.Plugin, filesink.Plugin, rocketmqsink.Plugin,
+		assertsink.Plugin, console.Plugin, icebergsink.Plugin, jdbcsink.Plugin, filesink.Plugin, rocketmqsink.Plugin,
 	}
 }

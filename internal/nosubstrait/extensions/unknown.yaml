@@ -1,1 +1,0 @@
-# A folder must hold a file to be embedded, and substrait-go skips one of this name.
