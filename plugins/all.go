@@ -37,10 +37,11 @@ import (
 // All returns the built-in plugins. Append your own, and pass the list to cli.Main.
 func All() []sdk.Plugin {
 	return []sdk.Plugin{
-		fake.Plugin, icebergsource.Plugin, jdbcsource.Plugin, filesource.Plugin, mysqlcdc.Plugin, rocketmqsource.Plugin,
+		fake.Plugin, icebergsource.Plugin, jdbcsource.Plugin, filesource.Plugin, filesource.S3Plugin, filesource.HDFSPlugin,
+		mysqlcdc.Plugin, rocketmqsource.Plugin,
 		copyfield.Plugin, datavalidator.Plugin, fieldmapper.Plugin, fieldrename.Plugin, filter.Plugin, filterrowkind.Plugin, jsonpath.Plugin,
 		metadata.Plugin, regexextract.Plugin, replace.Plugin, replay.Plugin, rowkindextractor.Plugin, split.Plugin, sql.Plugin,
 		tablefilter.Plugin, tablemerge.Plugin, tablerename.Plugin,
-		assertsink.Plugin, console.Plugin, icebergsink.Plugin, jdbcsink.Plugin, filesink.Plugin, rocketmqsink.Plugin,
+		assertsink.Plugin, console.Plugin, icebergsink.Plugin, jdbcsink.Plugin, filesink.Plugin, filesink.S3Plugin, filesink.HDFSPlugin, rocketmqsink.Plugin,
 	}
 }

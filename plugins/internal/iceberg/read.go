@@ -53,7 +53,9 @@ type origin struct {
 	first int64
 }
 
-func (o origin) Origin(row int) string { return fmt.Sprintf("%s, row %d", o.path, o.first+int64(row)+1) }
+func (o origin) Origin(row int) string {
+	return fmt.Sprintf("%s, row %d", o.path, o.first+int64(row)+1)
+}
 
 // fileColumn is how a field is read from one file.
 type fileColumn struct {

@@ -44,7 +44,9 @@ func NewTable(c Catalog, name table.Name) *Table { return &Table{Name: name, cat
 func Namespace(name string) icetable.Identifier { return strings.Split(name, ".") }
 
 // Identifier is the table's name for a catalog.
-func (t *Table) Identifier() icetable.Identifier { return append(Namespace(t.Name.Database), t.Name.Table) }
+func (t *Table) Identifier() icetable.Identifier {
+	return append(Namespace(t.Name.Database), t.Name.Table)
+}
 
 // IsMissing reports whether an error says that there is no such table.
 func IsMissing(err error) bool {

@@ -31,7 +31,9 @@ type entry struct {
 }
 
 // folder has the sink's journals and scratch files.
-func (s *sink) folder(owner sdk.Owner) string { return filepath.Join(s.env.StateDir, "iceberg-"+owner.Sink) }
+func (s *sink) folder(owner sdk.Owner) string {
+	return filepath.Join(s.env.StateDir, "iceberg-"+owner.Sink)
+}
 
 func (s *sink) newJournal(owner sdk.Owner, name string) (*journal, error) {
 	j := &journal{name: owner.Run + "-" + name + journalSuffix, folder: s.folder(owner)}

@@ -39,7 +39,7 @@ type TableOptions struct {
 
 const (
 	scanFirst, fromLatest = "TABLE_SCAN_THEN_INCREMENTAL", "FROM_LATEST_SNAPSHOT"
-	fromID, fromTime                    = "FROM_SNAPSHOT_ID", "FROM_SNAPSHOT_TIMESTAMP"
+	fromID, fromTime      = "FROM_SNAPSHOT_ID", "FROM_SNAPSHOT_TIMESTAMP"
 
 	snapshotOption, asOfOption              = "use_snapshot_id", "use_snapshot_timestamp"
 	startOption, startTimeOption, endOption = "start_snapshot_id", "start_snapshot_timestamp", "end_snapshot_id"

@@ -58,9 +58,12 @@ func open(o Options, env sdk.Env) (sdk.Source[work], error) {
 	s.catalog.Options = o.Catalog
 	var problems sdk.Problems
 	problems.Add(o.At("iceberg.catalog.config"), o.Catalog.Check(env))
-	blocks, err := sdk.EachListed("table_list", o.Written, o.TableOptions, o.Tables)
-	problems.Add(o.At("table_list"), err)
+	blocks := o.Tables
+	if len(blocks) == 0 {
+		blocks = []TableOptions{o.TableOptions}
+	}
 	for _, block := range blocks {
+		block = sdk.Inherit(block, o.TableOptions)
 		name := table.Name{Database: block.Namespace, Table: block.Table}
 		if s.find(name) != nil {
 			problems = append(problems, block.At("table").Errorf("table %s is listed twice", name).Suggest("list it once"))
