@@ -236,3 +236,10 @@ func (l *lake) committed(snapshots int) act {
 }
 
 func then(do func()) act { return act{call: func(context.Context) { do() }} }
+
+func counted(result sdktest.Result, counter string) (sum int64) {
+	for _, plugin := range result.Report.Status.Stages {
+		sum += plugin.Counters[counter]
+	}
+	return sum
+}

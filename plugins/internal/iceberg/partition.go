@@ -1,8 +1,10 @@
 package iceberg
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -79,7 +81,39 @@ func (n Names) NewSpec(keys []string, schema *ice.Schema) (ice.PartitionSpec, er
 		}
 		options = append(options, ice.AddPartitionFieldBySourceID(fields[at].ID, fields[at].Name+suffix, transform, schema, nil))
 	}
-	return ice.NewPartitionSpecOpts(options...)
+	spec, err := ice.NewPartitionSpecOpts(options...)
+	if err != nil {
+		return spec, err
+	}
+	return spec, checkWritable(spec, schema)
+}
+
+var notInAvroNames = regexp.MustCompile(`^\d|\W`)
+
+// forAvro respells the names of a spec's fields, which iceberg-go uses as they are. Readers go by their IDs.
+func forAvro(spec ice.PartitionSpec) ice.PartitionSpec {
+	var fields []ice.PartitionField
+	for _, f := range spec.Fields() {
+		name := notInAvroNames.ReplaceAllStringFunc(f.Name, func(character string) string {
+			if r := []rune(character)[0]; r < '0' || r > '9' {
+				return fmt.Sprintf("_x%X", r)
+			}
+			return "_" + character
+		})
+		fields = append(fields, ice.PartitionField{SourceIDs: f.SourceIDs, FieldID: f.FieldID, Name: name, Transform: f.Transform})
+	}
+	return ice.NewPartitionSpecID(spec.ID(), fields...)
+}
+
+// checkWritable finds the specs that iceberg-go cannot encode, such as one with decimals of two sizes.
+func checkWritable(spec ice.PartitionSpec, schema *ice.Schema) error {
+	if spec.NumFields() == 0 {
+		return nil
+	}
+	if _, err := ice.NewManifestWriter(2, io.Discard, forAvro(spec), schema, 0); err != nil {
+		return fmt.Errorf("Nexus cannot write manifests for this partitioning: %w", err) //nolint:staticcheck // a name
+	}
+	return nil
 }
 
 // NamesOf lists the names of some fields.
@@ -127,7 +161,7 @@ type Destination struct {
 func (v *Version) NewDestination(settings Settings) (*Destination, error) {
 	fields, spec := v.Meta.CurrentSchema().Fields(), v.Meta.PartitionSpec()
 	layout, err := NewLayout(v.Name, fields, settings)
-	if err != nil {
+	if err = cmp.Or(err, checkWritable(spec, v.Meta.CurrentSchema())); err != nil {
 		return nil, err
 	}
 	d := &Destination{Layout: layout, Version: v, spec: spec.ID()}

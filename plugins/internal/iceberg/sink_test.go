@@ -51,7 +51,7 @@ func TestSinkSuite(t *testing.T) {
 func TestEveryTypeComesBackUnderEveryPartitioning(t *testing.T) {
 	sample := sdktest.Sample(allTypes(), 0, 40)
 	for _, keys := range []string{
-		"", "c_boolean, c_tinyint, c_bigint, c_float, c_double, c_money, c_decimal, c_string, c_bytes, c_date, c_time, c_timestamp, c_instant",
+		"", "c_boolean, c_tinyint, c_bigint, c_float, c_double, c_decimal, c_string, c_bytes, c_date, c_time, c_timestamp, c_instant",
 		"years(c_date), months(c_timestamp), days(c_instant)", "hours(c_timestamp), day(c_date)",
 		"bucket(id, 4), bucket(3, c_string), bucket(c_decimal, 2), truncate(c_money, 1000), truncate(c_bytes, 1), truncate(c_smallint, 100)",
 	} {
@@ -67,6 +67,20 @@ func TestEveryTypeComesBackUnderEveryPartitioning(t *testing.T) {
 			t.Errorf("%d delete files are left under %q", deletes, keys)
 		}
 	}
+}
+
+func TestPartitionKeys(t *testing.T) {
+	input := rows(sdktest.Table("t", `"order date" = date, "地区" = string, a = decimal(4, 1), b = decimal(30, 1), r = {n = int}`), `2024-02-29|a/b %20|1|2|{"n":1}`)
+	for keys, phrase := range map[string]string{
+		"c": `no column "c"`, "days(a)": `"a" is a decimal(4, 1)`, "bucket(a)": "is no partition key", "r": `"r" is a struct`, "a, b": "cannot write manifests",
+	} {
+		newLake(t).write(batch, fmt.Sprintf("iceberg.table.partition-keys = %q", keys), input).Fails(t, phrase)
+	}
+	l := newLake(t)
+	for range 2 {
+		l.write(batch, `overwrite = true, iceberg.table.partition-keys = ["months(order date)", "地区"]`, input).Must(t)
+	}
+	l.has("", sdktest.Lines(input.Batch)[0][len("+I "):])
 }
 
 // Case 9.
@@ -91,7 +105,7 @@ func TestOverwriteReplacesPartitionsOnceAtTheEnd(t *testing.T) {
 			l.has("", "1|a", "2|b", "3|(null)")
 		}}
 	}
-	l.write(batch+"env.checkpoint.interval = 1\n", "overwrite = true", rows(pairs, "4|a"), staged(4), rows(pairs, "5|a"), staged(5), rows(pairs, "6|(null)")).Must(t)
+	l.write("env { checkpoint.interval = 1 }\n", "overwrite = true", rows(pairs, "4|a"), staged(4), rows(pairs, "5|a"), staged(5), rows(pairs, "6|(null)")).Must(t)
 	l.has("", "2|b", "4|a", "5|a", "6|(null)")
 	l.write(batch, "overwrite = true", rows(pairs)).Must(t)
 	if l.snapshots() != 2 {
@@ -125,7 +139,7 @@ func TestSaveModes(t *testing.T) {
 func TestEveryFormatVersionTakesAppendsAndOverwrites(t *testing.T) {
 	for _, version := range []string{"1", "3"} {
 		l := newLake(t)
-		l.write(batch, "iceberg.table.partition-keys = v, iceberg.table.auto-create-props.format-version = "+version, rows(pairs, "1|a", "2|b")).Must(t)
+		l.write(batch, "iceberg.table.partition-keys = v, iceberg.table.auto-create-props { format-version = "+version+" }", rows(pairs, "1|a", "2|b")).Must(t)
 		l.write(batch, "", rows(pairs, "3|b")).Must(t)
 		l.write(batch, "overwrite = true", rows(pairs, "4|a")).Must(t)
 		l.has("", "2|b", "3|b", "4|a")
@@ -235,7 +249,7 @@ func TestThousandsOfPartitionsGetOneFileEach(t *testing.T) {
 		}
 		acts = append(acts, rows(wide, lines...))
 	}
-	l.write("env.parallelism = 64\n", byID+"iceberg.table.partition-keys = p", acts...).Must(t)
+	l.write("env { parallelism = 64 }\n", byID+"iceberg.table.partition-keys = p", acts...).Must(t)
 	if got := slices.Compact(l.read("schema.fields { id = int }")); len(got) != (batches-1)*partitions || len(l.read("")) != len(got) {
 		t.Errorf("there are %d rows", len(got))
 	}

@@ -44,7 +44,7 @@ func TestALargeFileIsReadInParts(t *testing.T) {
 		_, _ = random.Read(blob)
 		acts, want = append(acts, rows(blobs, fmt.Sprintf("%d|%s", id, strings.ReplaceAll(string(blob), "|", "")))), append(want, fmt.Sprint(id))
 	}
-	l.write("env.parallelism = 1\n", "iceberg.table.write-props { write.parquet.row-group-size-bytes = 3000000, write.parquet.compression-codec = uncompressed }", acts...).Must(t)
+	l.write("env { parallelism = 1 }\n", "iceberg.table.write-props { write.parquet.row-group-size-bytes = 3000000, write.parquet.compression-codec = uncompressed }", acts...).Must(t)
 	l.write(batch, byID, rows(blobs, "3999|x")).Must(t)
 	l.has("schema.fields { id = int }", want...)
 }
@@ -100,7 +100,7 @@ func TestAFilterSkipsFilesButNoRows(t *testing.T) {
 			sdktest.Run(t, "source { Feed {} }\ntransform { "+transform+" }\nsink { Collect {} }", sdktest.Feed(all.Batch), sql.Plugin, want.Plugin()).Must(t)
 			for _, each := range []*lake{l, bare} {
 				job, got := each.reader(batch, "", transform)
-				read := job.Run(t.Context()).Must(t).Report.Counters["files_to_read"]
+				read := counted(job.Run(t.Context()).Must(t), "files_to_read")
 				sdktest.Equal(t, keys+": "+where, sorted(got.Rows()), sorted(want.Rows()))
 				if byPartition := keys == "id" && strings.HasPrefix(where, "id"); skips && (each == l || byPartition) && read >= int64(files) {
 					t.Errorf("under %s, %s read all %d files", keys, where, read)
@@ -196,7 +196,7 @@ func (l *lake) add(set map[string]string, files ...ice.DataFile) {
 
 func TestFilesOfOtherWriters(t *testing.T) {
 	l := newLake(t)
-	l.write(batch, "iceberg.table.partition-keys = v, iceberg.table.auto-create-props.format-version = 3", rows(pairs, "1|a", "2|a", "3|a")).Must(t)
+	l.write(batch, "iceberg.table.partition-keys = v, iceberg.table.auto-create-props { format-version = 3 }", rows(pairs, "1|a", "2|a", "3|a")).Must(t)
 	spec, partition := l.version().Meta.PartitionSpec(), map[int]any{1000: "a"}
 	vectors := dv.NewDVWriter(iceio.LocalFS{}, func(int32) *ice.PartitionSpec { return &spec })
 	v := l.version()

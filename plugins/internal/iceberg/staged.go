@@ -102,7 +102,7 @@ func (o *Output) Write(b table.Batch, rows []int32, deletes func(row int32) bool
 func (o *Output) Staged() (Staged, error) {
 	meta := o.version.Meta
 	s := Staged{TableUUID: meta.TableUUID().String(), Format: meta.Version(), Schema: meta.CurrentSchema().ID, Spec: o.destination.spec}
-	spec, schema := meta.PartitionSpec(), meta.CurrentSchema()
+	spec, schema := forAvro(meta.PartitionSpec()), meta.CurrentSchema()
 	for _, out := range o.outlets {
 		var encoded [][]byte
 		for _, f := range out.files {

@@ -138,9 +138,10 @@ func (v *Version) fields(ids []int) ([]ice.NestedField, error) {
 	return fields, nil
 }
 
+// spec returns a partition spec as manifests are written with it.
 func (v *Version) spec(id int) (ice.PartitionSpec, error) {
 	if spec := v.Meta.PartitionSpecByID(id); spec != nil {
-		return *spec, nil
+		return forAvro(*spec), nil
 	}
 	return ice.PartitionSpec{}, fmt.Errorf("table %s has no partition spec %d", v.Name, id)
 }

@@ -122,7 +122,7 @@ func TestAStreamStaysRightAndCompact(t *testing.T) {
 					return data <= 3*8 && deletes <= 3*4
 				})
 			}}
-			if result := l.write(stream, options, append(acts, settled)...).Must(t); result.Report.Counters["files_compacted"] == 0 {
+			if result := l.write(stream, options, append(acts, settled)...).Must(t); counted(result, "files_compacted") == 0 {
 				t.Errorf("nothing was compacted: %s", result.Log)
 			}
 			l.has("", c.want()...)
