@@ -57,8 +57,6 @@ type remote struct {
 	mu     sync.Mutex
 	object owned
 	saved  state
-	// unsure says that the write of saved failed, and may or may not have taken effect.
-	unsure bool
 	// blobs are the objects of large files that exist, needed or not.
 	blobs map[string]bool
 }
@@ -127,7 +125,7 @@ func (r *remote) write(ctx context.Context, next state) (err error) {
 		}
 	}
 	err = r.object.write(ctx, body)
-	if r.saved, r.unsure = next, err != nil; errors.Is(err, errLeaseLost) {
+	if r.saved = next; errors.Is(err, errLeaseLost) {
 		r.lease.lose(err)
 	}
 	if err == nil && next.unreadable == nil {
@@ -150,12 +148,13 @@ func (r *remote) update(ctx context.Context, choose func() []byte) error {
 	return nil
 }
 
-// Load settles a failed save by repeating it, so that it cannot take effect later.
+// Load repeats the last save. One that failed can then not take effect later, and the record is sure
+// to be the newest, by which staged rows may be discarded.
 func (r *remote) Load() (*Record, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	err := context.Cause(r.lease.valid)
-	if err == nil && r.unsure {
+	if err == nil {
 		err = r.write(r.lease.valid, r.saved)
 	}
 	if err != nil {
