@@ -123,18 +123,16 @@ func (s standard) ReadDir(name string) ([]fs.DirEntry, error) { return s.system.
 // rooted spells a path as a server wants it.
 func rooted(name string) string { return path.Join("/", filepath.ToSlash(name)) }
 
-// sections gives Read and Seek to a file that has ReadAt.
+// sections gives Read and Seek to a remote file.
 type sections struct {
 	*io.SectionReader
 	io.Closer
+	Expecter
 	info fs.FileInfo
 }
 
-func newFile(f interface {
-	io.ReaderAt
-	io.Closer
-}, info fs.FileInfo) File {
-	return sections{io.NewSectionReader(f, 0, info.Size()), f, info}
+func newFile(f *streams, info fs.FileInfo) File {
+	return sections{io.NewSectionReader(f, 0, info.Size()), f, f, info}
 }
 
 func (s sections) Stat() (fs.FileInfo, error) { return s.info, nil }

@@ -49,6 +49,20 @@ func TestRemoteReadsGiveTheFileOrAnError(t *testing.T) {
 		t.Errorf("a scan took %d requests for %d bytes: %v", *requests, len(all), err)
 	}
 
+	var columns [][2]int64
+	for from := int64(0); from < int64(len(data)); from += 400_000 {
+		columns = append(columns, [2]int64{from, from + 400_100})
+	}
+	f, requests = served(data, func(length int64) int64 { return length })
+	f.(Expecter).Expect(columns)
+	for at, page := int64(0), make([]byte, 1000); at < 400_000; at += 1000 {
+		for _, column := range columns {
+			if n, _ := f.ReadAt(page, column[0]+at); n > 0 && !bytes.HasPrefix(data[column[0]+at:], page[:n]) || *requests > 2 {
+				t.Fatalf("columns that were read in turns differ, or took %d requests", *requests)
+			}
+		}
+	}
+
 	f, _ = served(data, func(length int64) int64 { return min(length, random.Int64N(4*length)) })
 	offset, whole := 0, 0
 	for range 500 {

@@ -25,6 +25,10 @@ type streams struct {
 
 	mu   sync.Mutex
 	idle []*stream
+	// expected are the spans to be streamed, and pieces the others.
+	expected [][2]int64
+	pieces   []piece
+	tail     piece
 }
 
 // stream is an answer whose next byte is at offset, and that ends at end.
@@ -42,12 +46,17 @@ func (s *stream) close() {
 
 // ReadAt is called by an io.SectionReader, so p ends within the file.
 func (f *streams) ReadAt(p []byte, offset int64) (n int, _ error) {
+	if f.fromMemory(p, offset) {
+		return len(p), nil
+	}
 	s := f.take(offset)
 	for failures := 0; n < len(p); {
 		if s.body == nil {
 			length := max(int64(len(p)-n), leastRequest, (s.offset-s.start)*growth)
 			if s.end = min(f.size, s.offset+length); f.endless {
 				s.end = f.size
+			} else if end := f.expectedEnd(s.offset); end > 0 {
+				s.end = max(end, s.offset+int64(len(p)-n))
 			}
 			var err error
 			if s.body, err = f.open(s.offset, s.end); err != nil {
@@ -77,10 +86,14 @@ func brokenStream(err error) error {
 	return fmt.Errorf("the connection broke in the middle of a file: %w", err)
 }
 
+func (f *streams) idleAt(offset int64) int {
+	return slices.IndexFunc(f.idle, func(s *stream) bool { return s.offset == offset })
+}
+
 func (f *streams) take(offset int64) *stream {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	i := slices.IndexFunc(f.idle, func(s *stream) bool { return s.offset == offset })
+	i := f.idleAt(offset)
 	if i < 0 {
 		return &stream{start: offset, offset: offset}
 	}
@@ -92,7 +105,7 @@ func (f *streams) take(offset int64) *stream {
 func (f *streams) keep(s *stream) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.idle = append(f.idle, s); len(f.idle) > maxIdleStreams {
+	if f.idle = append(f.idle, s); len(f.idle) > maxIdleStreams+len(f.expected) {
 		f.idle[0].close()
 		f.idle = slices.Delete(f.idle, 0, 1)
 	}
@@ -104,6 +117,6 @@ func (f *streams) Close() error {
 	for _, s := range f.idle {
 		s.close()
 	}
-	f.idle = nil
+	f.idle, f.pieces = nil, nil
 	return nil
 }

@@ -22,7 +22,7 @@ type sortedPartition struct {
 	rows   []table.Place
 }
 
-func (s *sorter) add(b table.Batch) error {
+func (s *sorter) add(b table.Batch, rejecter sdk.Rejecter) error {
 	keys := b.Keys(s.partitioner.columns)
 	var key []byte
 	for row := range b.Len() {
@@ -31,7 +31,10 @@ func (s *sorter) add(b table.Batch) error {
 		if p == nil {
 			folder, err := s.partitioner.folder(keys, row)
 			if err != nil {
-				return sdk.BadRowOf(b, row, err)
+				if err := rejecter.Reject(sdk.BadRowOf(b, row, err)); err != nil {
+					return err
+				}
+				continue
 			}
 			p = &sortedPartition{folder: folder}
 			s.byKey[string(key)], s.partitions = p, append(s.partitions, p)

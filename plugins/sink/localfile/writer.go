@@ -116,7 +116,7 @@ func (w *writer) Write(_ context.Context, b table.Batch) error {
 	if w.sorters[bound] == nil {
 		w.sorters[bound] = &sorter{binding: bound, byKey: map[string]*sortedPartition{}}
 	}
-	if err := w.sorters[bound].add(b); err != nil {
+	if err := w.sorters[bound].add(b, w.id.Rejecter); err != nil {
 		return err
 	}
 	if w.sorted += b.Size(); w.sorted < maxSorted {

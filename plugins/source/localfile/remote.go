@@ -84,6 +84,8 @@ type watchedFile struct {
 	*opener
 }
 
+func (f watchedFile) Expect(spans [][2]int64) { f.File.(storage.Expecter).Expect(spans) }
+
 func (f watchedFile) Read(p []byte) (int, error) {
 	n, err := f.File.Read(p)
 	return n, f.note(err)
