@@ -14,7 +14,7 @@ import (
 	"nexus/sdk"
 )
 
-// metricsScenarios time a job that keeps every core busy, alone and while it is watched.
+// metricsScenarios time a job that waits for nothing but the processor, alone and while it is watched.
 func (b *bench) metricsScenarios() []scenario {
 	c := conversion{data: orders(b.rows), from: "csv", to: "parquet", codec: "snappy"}
 	return []scenario{{"metrics: csv to parquet", b.rows, func() ([]contender, error) {

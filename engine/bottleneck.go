@@ -53,18 +53,17 @@ func (s *Status) Bottleneck(earlier *Status) *Bottleneck {
 	}
 	b := &Bottleneck{Stage: stage.Name, Share: stage.HoldingSeconds / seconds, Advice: stage.fixed}
 	const saturated = 0.85
-	cores := runtime.GOMAXPROCS(0)
-	if s.CPUSeconds-earlier.CPUSeconds > saturated*seconds*float64(cores) {
+	if used := (s.CPUSeconds - earlier.CPUSeconds) / seconds / float64(runtime.GOMAXPROCS(0)); used > saturated {
 		b.Advice = "every core is in use, so only more cores would help"
 	} else if b.Advice == "" {
-		b.Parallelism, b.Advice = clearing(stage, stages)
+		b.Parallelism, b.Advice = clearing(stage, stages, used)
 	}
 	return b
 }
 
 // clearing finds the parallelism at which a stage would take no longer than the other side of the
 // queues: the slowest sink for a source or a transform, and the readers for a sink.
-func clearing(stage *StageStatus, stages []StageStatus) (parallelism int, advice string) {
+func clearing(stage *StageStatus, stages []StageStatus, coresUsed float64) (parallelism int, advice string) {
 	const most = 64
 	var reading, readers, slowestSink float64
 	for _, other := range stages {
@@ -84,6 +83,10 @@ func clearing(stage *StageStatus, stages []StageStatus) (parallelism int, advice
 	} else if stage.Role == sdk.TransformRole && stage.node.common.Parallelism == 0 {
 		where = "its source"
 	}
+	if filling := float64(stage.Workers) / coresUsed; filling < min(needed, most) { // more rows a second take more of the cores
+		parallelism = int(math.Ceil(filling))
+		return parallelism, fmt.Sprintf("parallelism = %d on %s would fill the cores, if its system keeps up", parallelism, where)
+	}
 	if !(needed < most) { // also when nothing else took any time
 		parallelism = max(most, 2*stage.Workers)
 		return parallelism, fmt.Sprintf("raise parallelism on %s as far as its system allows: it would take %d or more to clear", where, parallelism)
@@ -94,6 +97,9 @@ func clearing(stage *StageStatus, stages []StageStatus) (parallelism int, advice
 
 func (n *node) whyFixed() string {
 	if n.role == sdk.SinkRole {
+		if n.load.serial {
+			return "its target takes one writer at a time, so more parallelism would not help"
+		}
 		if n.load.inReaders > n.load.busy/2 {
 			return "its input is read in whole pieces, each with one writer, so only more pieces would help"
 		}

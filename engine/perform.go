@@ -91,6 +91,9 @@ func (a *attempt) settle(ctx context.Context, record *checkpoint.Record, cut *Cu
 
 // commit comes to the sinks of dead letters last, and only if the others have staged no more for them.
 func (a *attempt) commit(ctx context.Context, record *checkpoint.Record) (Late, error) {
+	w := &a.job.watch
+	w.update(func() { w.committing = time.Now() })
+	defer w.update(func() { w.committing = time.Time{} })
 	commitAll := func(letters bool) (Late, error) {
 		return a.collectLate(ctx, func() error {
 			for _, s := range a.pipeline.sinks {

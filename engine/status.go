@@ -14,14 +14,15 @@ import (
 // Phase is what a job is doing.
 type Phase string
 
-// The phases. Idle and Stuck are kinds of Running that only a Status tells apart.
+// The phases. Committing, Idle and Stuck are kinds of Running that only a Status tells apart.
 const (
-	Starting Phase = "starting"
-	Running  Phase = "running"
-	Idle     Phase = "idle"
-	Retrying Phase = "retrying"
-	Stuck    Phase = "stuck"
-	Ended    Phase = "ended"
+	Starting   Phase = "starting"
+	Running    Phase = "running"
+	Committing Phase = "committing"
+	Idle       Phase = "idle"
+	Retrying   Phase = "retrying"
+	Stuck      Phase = "stuck"
+	Ended      Phase = "ended"
 )
 
 // Status is a job at one instant. Counts and times are those of this process, unless they say
@@ -166,6 +167,8 @@ func (w *watch) health(stuckAfter time.Duration) (_ Phase, reason string) {
 		return Stuck, fmt.Sprintf("%s %s for %v", slowest.in.name, what, w.at.Sub(slowest.entered).Round(time.Second))
 	case !w.troubled.IsZero() && troubled > stuckAfter:
 		return Stuck, fmt.Sprintf("no checkpoint for %v: %s", troubled.Round(time.Second), cmp.Or(w.trouble, "the job is still starting"))
+	case !w.committing.IsZero() && w.at.Sub(w.committing) > time.Second/2 && w.at.Sub(w.lastRow) > time.Second/2:
+		return Committing, ""
 	case w.phase == Running && !working && w.at.Sub(cmp.Or(w.lastRow, w.started)) > idleAfter:
 		return Idle, ""
 	case w.phase == Retrying:

@@ -31,8 +31,10 @@ type watch struct {
 	cpuBefore        time.Duration
 	phase            Phase
 	// troubled is since when the job has been starting or failing, and trouble its last failure.
-	troubled    time.Time
-	trouble     string
+	troubled time.Time
+	trouble  string
+	// committing is when the commit that is going on began.
+	committing  time.Time
 	retries     int64
 	checkpoints int64
 	recent      []Checkpoint
@@ -48,10 +50,10 @@ type load struct {
 	// readers are a source's lanes, and mostReaders the most that it has had at once.
 	readers, mostReaders int
 	endless              bool
-	// ordered says that each of a sink's tables must go through one writer.
-	ordered  bool
-	tables   map[string]*tableLoad
-	received map[*node]int64
+	// ordered says that each of a sink's tables must go through one writer, and serial that its target takes only one.
+	ordered, serial bool
+	tables          map[string]*tableLoad
+	received        map[*node]int64
 	// reached has, by split, the time up to which a source has been read.
 	reached map[string]time.Time
 }
@@ -126,7 +128,8 @@ func (w *watch) recount(p *pipeline, record *checkpoint.Record) {
 			counted.earlier = t.Moved - counted.net(t.Role)
 		}
 		for _, s := range p.sinks {
-			s.load.ordered = true
+			serial, ok := s.Impl.(sdk.Serial)
+			s.load.ordered, s.load.serial = true, ok && serial.Serial()
 		}
 		for _, in := range p.inputs() {
 			in.sink.load.ordered = in.sink.load.ordered && in.route.Single

@@ -27,7 +27,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	counter, gauge := send(prometheus.CounterValue), send(prometheus.GaugeValue)
 	s := c.job.Status(c.stuckAfter)
 	gauge("job_info", "The job's name.", 1, "name", c.name)
-	for _, phase := range []engine.Phase{engine.Starting, engine.Running, engine.Idle, engine.Retrying, engine.Stuck, engine.Ended} {
+	for _, phase := range []engine.Phase{engine.Starting, engine.Running, engine.Committing, engine.Idle, engine.Retrying, engine.Stuck, engine.Ended} {
 		gauge("phase", "1 for what the job is doing.", map[engine.Phase]float64{s.Phase: 1}[phase], "phase", string(phase))
 	}
 	if s.Lag != nil {

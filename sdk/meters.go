@@ -78,3 +78,8 @@ type unwatched struct{}
 
 func (unwatched) Reached(time.Time)  {}
 func (unwatched) Idle(time.Duration) {}
+
+// Serial is a sink whose target may take only one writer at a time. The engine then advises no more parallelism.
+type Serial interface {
+	Serial() bool
+}
