@@ -183,7 +183,7 @@ func (s *shop) toParquet() ([]contender, error) {
 	return s.copiers(sink+" }", sink+fmt.Sprintf(", tmp_path = %q }", filepath.Join(s.scratch, "staged")), func() error { return os.RemoveAll(s.output()) },
 		s.matches(func() (string, error) {
 			files := "(SELECT * REPLACE (created_at::TIMESTAMP AS created_at) FROM " + orders(0).scan("parquet", s.output(), false) + ")"
-			result, err := duckdb.Query("SET TimeZone = 'UTC'; " + digestQuery("('0x' || %s)::BIGINT", files))
+			result, err := duckdb.Query("SET TimeZone = 'UTC'; " + digestQuery(duckHash, files))
 			if err != nil {
 				return "", err
 			}

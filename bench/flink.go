@@ -26,6 +26,7 @@ public class Statements {
         }
         settings.setString("parallelism.default", "2");
         settings.setString("pipeline.object-reuse", "true");
+        settings.setString("execution.runtime-mode", System.getProperty("mode"));
         settings.setString("execution.checkpointing.interval", "2s");
         settings.setString("table.exec.sink.upsert-materialize", "NONE");
         TableEnvironment tables = TableEnvironment.create(settings);
@@ -36,7 +37,8 @@ public class Statements {
 }`
 
 func installFlink() (string, error) {
-	artifacts := []string{"org.apache.flink:flink-sql-connector-mysql-cdc:3.5.0", "org.apache.flink:flink-connector-jdbc:3.3.0-1.20", mySQLDriver}
+	artifacts := []string{"org.apache.flink:flink-sql-connector-mysql-cdc:3.5.0", "org.apache.flink:flink-connector-jdbc:3.3.0-1.20", mySQLDriver,
+		"org.apache.iceberg:iceberg-flink-runtime-1.20:1.10.1", "org.apache.hadoop:hadoop-client-api:3.4.1", "org.apache.hadoop:hadoop-client-runtime:3.4.1"}
 	for name := range strings.FieldsSeq("clients streaming-java table-api-java-bridge table-planner-loader table-runtime connector-base") {
 		artifacts = append(artifacts, "org.apache.flink:flink-"+name+":1.20.3")
 	}
@@ -46,24 +48,30 @@ func installFlink() (string, error) {
 const flinkColumns = `(id BIGINT, customer_id INT, sku STRING, status STRING, quantity INT, price DECIMAL(12,2), weight DOUBLE,
 	created_at TIMESTAMP(0), email STRING, note STRING, PRIMARY KEY (id) NOT ENFORCED)`
 
-// flink times a job, which never ends, from the backlog's first row until its last. Its CPU time includes its start.
-func (l *backlog) flink(reached func(log string, id int) bool, finish func() error, statements ...string) (cost, error) {
+// flinkCommand runs statements in the mode BATCH or STREAMING.
+func (b *bench) flinkCommand(mode string, statements ...string) (*exec.Cmd, error) {
 	jars, err := installFlink()
-	main, logPath := filepath.Join(l.scratch, "Statements.java"), filepath.Join(l.scratch, "flink.log")
-	log, logErr := os.Create(logPath)
-	if err := errors.Join(err, logErr, os.WriteFile(main, []byte(flinkMain), 0o644)); err != nil {
-		return cost{}, err
-	}
-	defer log.Close()
-	args := []string{"-Xmx4g", "-XX:+UseParallelGC", "-Duser.timezone=UTC", "-Djava.io.tmpdir=" + l.scratch, "-cp", filepath.Join(jars, "*")}
+	main := filepath.Join(b.scratch, "Statements.java")
+	args := []string{"-Xmx4g", "-XX:+UseParallelGC", "-Duser.timezone=UTC", "-Djava.io.tmpdir=" + b.scratch, "-Dmode=" + mode, "-cp", filepath.Join(jars, "*")}
 	for _, module := range []string{"java.lang", "java.util", "java.nio", "java.time", "java.util.concurrent.atomic"} {
 		args = append(args, "--add-opens", "java.base/"+module+"=ALL-UNNAMED")
 	}
+	return exec.Command("java", append(append(args, main), statements...)...), errors.Join(err, os.WriteFile(main, []byte(flinkMain), 0o644))
+}
+
+// flink times a job, which never ends, from the backlog's first row until its last. Its CPU time includes its start.
+func (l *backlog) flink(reached func(log string, id int) bool, finish func() error, statements ...string) (cost, error) {
 	source := fmt.Sprintf(`CREATE TABLE orders %s WITH ('connector' = 'mysql-cdc', 'hostname' = '127.0.0.1', 'port' = '%d', 'username' = '%s', 'password' = '%s',
 		'database-name' = 'shop', 'table-name' = 'orders', 'server-id' = '5400-5408', 'server-time-zone' = 'UTC', 'scan.startup.mode' = 'specific-offset',
 		'scan.startup.specific-offset.file' = '%s', 'scan.startup.specific-offset.pos' = '%d')`,
 		flinkColumns, l.source.port, testserver.SQLUser, testserver.SQLPassword, l.file, l.offset)
-	command := exec.Command("java", append(append(args, main, source), statements...)...)
+	command, err := l.flinkCommand("STREAMING", append([]string{source}, statements...)...)
+	logPath := filepath.Join(l.scratch, "flink.log")
+	log, logErr := os.Create(logPath)
+	if err := errors.Join(err, logErr); err != nil {
+		return cost{}, err
+	}
+	defer log.Close()
 	command.Stdout, command.Stderr = log, log
 	if err := command.Start(); err != nil {
 		return cost{}, err
@@ -86,9 +94,13 @@ func (l *backlog) flink(reached func(log string, id int) bool, finish func() err
 	return cost{times[1].Sub(times[0]), process.UserTime() + process.SystemTime(), peakMemory(process)}, err
 }
 
+// These print the rows that open and close the backlog.
+const createEnds, printEnds = "CREATE TABLE ends " + flinkColumns + " WITH ('connector' = 'print')", "INSERT INTO ends SELECT * FROM orders WHERE id < 0"
+
+func printed(log string, id int) bool { return strings.Contains(log, fmt.Sprintf("+I[%d,", id)) }
+
 func (l *backlog) flinkRead() (cost, error) {
-	return l.flink(func(log string, id int) bool { return strings.Contains(log, fmt.Sprintf("+I[%d,", id)) }, func() error { return nil },
-		"CREATE TABLE ends "+flinkColumns+" WITH ('connector' = 'print')", "INSERT INTO ends SELECT * FROM orders WHERE id < 0")
+	return l.flink(printed, func() error { return nil }, createEnds, printEnds)
 }
 
 func (l *backlog) flinkApply(target endpoint) (cost, error) {

@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"nexus/internal/duckdb"
+	"nexus/internal/pyiceberg"
 	"nexus/internal/testserver"
 	"nexus/internal/toolcache"
 )
@@ -71,7 +72,7 @@ func install() error {
 	_, flinkErr := installFlink()
 	_, mySQLErr := testserver.MySQLProgram(testserver.MySQL80)
 	_, duckErr := duckdb.Query("SELECT 1")
-	errs := []error{seaTunnelErr, flinkErr, mySQLErr, duckErr}
+	errs := []error{seaTunnelErr, flinkErr, mySQLErr, duckErr, pyiceberg.Install()}
 	for _, kind := range testserver.Kinds {
 		errs = append(errs, kind.Install())
 	}
