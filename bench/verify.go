@@ -5,16 +5,35 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"time"
 )
 
 func (b *bench) verifyScenarios() []scenario {
 	s := &shop{bench: b, rows: b.rows * 2 / 5}
-	return []scenario{
+	scenarios := []scenario{
 		{"verify: MySQL to MySQL", s.rows, func() ([]contender, error) { return s.verifyDatabase(b.startMySQL) }},
 		{"verify: MySQL to PostgreSQL", s.rows, func() ([]contender, error) { return s.verifyDatabase(b.startPostgres) }},
 	}
+	for _, from := range []struct {
+		name  string
+		rows  int
+		start func() (source string, err error)
+	}{
+		{"MySQL", s.rows, func() (string, error) {
+			err := s.start()
+			return s.capture(""), err
+		}},
+		{"CSV", b.rows, func() (string, error) {
+			root, err := orders(b.rows).generate()
+			return fmt.Sprintf("source { LocalFile { path = %q, file_format_type = csv, %s } }\n", filepath.Join(root, "csv"), orders(b.rows).schema()), err
+		}},
+	} {
+		scenarios = append(scenarios, scenario{"verify: " + from.name + " to Iceberg", from.rows, func() ([]contender, error) { return b.verifyIceberg(from.start) }})
+	}
+	return scenarios
 }
 
 // copyAndVerify has each copy, into a target that reset has emptied, followed by its proof.
@@ -61,4 +80,11 @@ func (s *shop) verifyDatabase(start func() (endpoint, error)) ([]contender, erro
 	job := s.capture("") + fmt.Sprintf("sink { Jdbc { %s, table = orders } }", target.login())
 	return append(s.copyAndVerify(job, func() error { return target.run("DROP TABLE IF EXISTS orders", target.ordersTable) }),
 		s.unequal("one value differs", job, "id = 7", "1 difference"), s.unequal("all rows differ", job, "true", fmt.Sprint(s.rows, " differences"))), nil
+}
+
+func (b *bench) verifyIceberg(start func() (string, error)) ([]contender, error) {
+	source, err := start()
+	warehouse := filepath.Join(b.serverFolder(), "warehouse")
+	sink := fmt.Sprintf("sink { Iceberg { iceberg.catalog.config { type = hadoop, warehouse = %q }, table = orders } }", warehouse)
+	return b.copyAndVerify(source+sink, func() error { return os.RemoveAll(warehouse) }), err
 }

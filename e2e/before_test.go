@@ -67,11 +67,13 @@ func TestLookingAtAQueueMovesNothing(t *testing.T) {
 	m.job(m.source(idSchema)+"sink { "+jdbcSink(newSQLite(t))+" }").verify().exits(2, "does not give the rows again")
 }
 
-func TestInitWritesAValidJobForEachPairOfPlugins(t *testing.T) {
+func TestInitWritesAValidJobForEachPlugin(t *testing.T) {
 	w := newWorkspace(t, nil)
 	for _, source := range plugins.All() {
 		for _, sink := range plugins.All() {
-			if source.Role != sdk.SourceRole || sink.Role != sdk.SinkRole {
+			// A sink's block depends only on whether the source has changes.
+			telling := source.Name == "FakeSource" || source.Name == "MySQL-CDC" || sink.Name == "Console"
+			if source.Role != sdk.SourceRole || sink.Role != sdk.SinkRole || !telling {
 				continue
 			}
 			file := source.Name + "-" + sink.Name + ".conf"
