@@ -1,0 +1,152 @@
+package lookup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"nexus/plugins/internal/database"
+	"nexus/sdk"
+	"nexus/table"
+)
+
+// join is a lookup bound to an input table.
+type join struct {
+	*Lookup
+	out     *table.Table
+	key     []int
+	readers []KeyReader
+}
+
+// match is the rows that one key has: some neighbours in an answer. The zero value has none.
+type match struct {
+	in          *answer
+	first, rows int32
+}
+
+func (j *join) keysOf(b table.Batch) (table.Batch, error) {
+	arrays := make([]arrow.Array, len(j.key))
+	for i, column := range j.key {
+		var err error
+		if arrays[i], err = j.readers[i](b.Rows.Column(column)); err != nil {
+			return table.Batch{}, err
+		}
+	}
+	return table.NewBatch(j.selected.Project(j.selected.All()[:len(j.key)], nil), arrays, b.Len()), nil
+}
+
+func (j *join) apply(ctx context.Context, b table.Batch, out sdk.Output) error {
+	keys, err := j.keysOf(b)
+	if err != nil {
+		return err
+	}
+	matches := make([]match, b.Len())
+	if err := j.cache.find(ctx, keys, matches); err != nil {
+		return err
+	}
+	if b.Table.Changelog || j.Join == "inner" {
+		if b, matches, err = j.sift(b, matches, out); err != nil || b.Len() == 0 {
+			return err
+		}
+	}
+	if !slices.ContainsFunc(matches, func(m match) bool { return m.rows > 1 }) {
+		return j.emit(b, matches, out)
+	}
+	return j.emitSeveral(b, matches, out)
+}
+
+// sift drops the rows that an inner join has no match for. A delete always passes, with one match at
+// most, since its row may have gone to the sink when the table was otherwise.
+func (j *join) sift(b table.Batch, matches []match, out sdk.Rejecter) (table.Batch, []match, error) {
+	rows, kept := make([]int32, 0, b.Len()), matches[:0]
+	for row, m := range matches {
+		switch kind := b.Kind(row); {
+		case kind == table.Delete || kind == table.UpdateBefore:
+			m.rows = min(m.rows, 1)
+		case m.rows == 0 && j.Join == "inner":
+			continue
+		case m.rows > 1 && b.Table.Changelog:
+			cause := fmt.Errorf("%s has %d rows for %s, and a change stream has one row for each of its keys; make them one, or add columns to on",
+				j.whole.Name, m.rows, database.NameRow(b, j.key, row))
+			if err := out.Reject(sdk.BadRowOf(b, row, cause)); err != nil {
+				return b, nil, err
+			}
+			continue
+		}
+		rows, kept = append(rows, int32(row)), append(kept, m)
+	}
+	return b.Keep(rows), kept, nil
+}
+
+// emitSeveral repeats each row for its matches, in batches of the usual size.
+func (j *join) emitSeveral(b table.Batch, matches []match, out sdk.Output) error {
+	most := j.env.RowsAfter(b)
+	var rows []int32
+	var single []match
+	for row, m := range matches {
+		for i := range max(m.rows, 1) {
+			rows, single = append(rows, int32(row)), append(single, match{m.in, m.first + i, min(m.rows, 1)})
+			if len(rows) < most && (row < len(matches)-1 || i < m.rows-1) {
+				continue
+			}
+			if err := j.emit(b.Take(rows), single, out); err != nil {
+				return err
+			}
+			rows, single = rows[:0], single[:0]
+		}
+	}
+	return nil
+}
+
+// emit takes at most one match for each row.
+func (j *join) emit(b table.Batch, matches []match, out sdk.Output) error {
+	const mostBytes = 16 << 20
+	size := 0
+	for _, m := range matches {
+		if m.rows > 0 {
+			size += m.in.bytesOf(m.first)
+		}
+	}
+	if middle := b.Len() / 2; size > mostBytes && b.Len() > 2 {
+		if b.Kind(middle-1) == table.UpdateBefore {
+			middle++
+		}
+		if err := j.emit(b.Slice(0, middle), matches[:middle], out); err != nil {
+			return err
+		}
+		return j.emit(b.Slice(middle, b.Len()), matches[middle:], out)
+	}
+	arrays := slices.Clip(b.Rows.Columns())
+	for i, c := range j.added {
+		arrays = append(arrays, gather(c.Type, len(j.key)+i, matches))
+	}
+	b.Table, b.Rows = j.out, table.NewBatch(j.out, arrays, b.Len()).Rows
+	return out.Emit(b)
+}
+
+func gather(t table.Type, column int, matches []match) arrow.Array {
+	built := table.NewBuilder(t)
+	if t.ID != table.String || slices.ContainsFunc(matches, func(m match) bool { return m.rows == 0 || m.in.columns[column].HasNulls() }) {
+		built.Reserve(len(matches), 0)
+		for _, m := range matches {
+			if m.rows == 0 {
+				built.Null()
+			} else {
+				built.Copy(&m.in.columns[column], int(m.first))
+			}
+		}
+		return built.Finish()
+	}
+	some := &matches[0].in.columns[column]
+	built.Reserve(len(matches), (len(some.Run())/some.Len()+1)*len(matches)+table.ShortValue)
+	built.FillStrings(len(matches), func(data []byte, ends []int32) []byte {
+		for row, m := range matches {
+			data = table.AppendValue(data, m.in.columns[column].Bytes(int(m.first)))
+			ends[row] = int32(len(data))
+		}
+		return data
+	})
+	return built.Finish()
+}

@@ -1,0 +1,178 @@
+package clickhouse
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"nexus/plugins/internal/clickhouse"
+	"nexus/plugins/internal/spool"
+	"nexus/sdk"
+	"nexus/table"
+)
+
+// blockBytes is about the most that a writer holds. ClickHouse makes a part of each insert, so few large ones suit it.
+const blockBytes = 16 << 20
+
+type writer struct {
+	*sink
+	id      sdk.WriterID
+	pending []*pending
+	bytes   int
+	// file is nil until a block is spooled.
+	file *spool.Writer
+}
+
+// pending is the next insert for one table.
+type pending struct {
+	*plan
+	*clickhouse.Packer
+	bytes int
+}
+
+func (s *sink) Begin(_ context.Context, id sdk.WriterID) (sdk.Writer, error) {
+	return &writer{sink: s, id: id}, nil
+}
+
+func (w *writer) pendingOf(ctx context.Context, t *table.Table) (*pending, error) {
+	if i := slices.IndexFunc(w.pending, func(p *pending) bool { return p.source == t }); i >= 0 {
+		return w.pending[i], nil
+	}
+	p, err := w.planOf(ctx, w.bindingOf(t))
+	if err != nil {
+		return nil, err
+	}
+	w.pending = append(w.pending, &pending{plan: p, Packer: p.server.NewPacker(p.actual.Name, p.feeds)})
+	return w.pending[len(w.pending)-1], nil
+}
+
+func (w *writer) Write(ctx context.Context, b table.Batch) error {
+	p, err := w.pendingOf(ctx, b.Table)
+	if slices.Contains(b.Kinds, table.UpdateBefore) { // its key is that of the row which follows
+		b = b.Take(rowsWhere(b, func(row int) bool { return b.Kinds[row] != table.UpdateBefore }))
+	}
+	for err == nil && b.Len() > 0 {
+		rows := b.Len()
+		if w.BulkRows > 0 {
+			rows = min(rows, w.BulkRows-p.Rows())
+		}
+		if err = w.add(p, b.Slice(0, rows)); err == nil && p.Rows() == w.BulkRows {
+			err = w.send(ctx, p)
+		}
+		b = b.Slice(rows, b.Len())
+	}
+	for err == nil && w.bytes >= blockBytes {
+		err = w.send(ctx, slices.MaxFunc(w.pending, func(a, b *pending) int { return a.bytes - b.bytes }))
+	}
+	return err
+}
+
+func rowsWhere(b table.Batch, keep func(row int) bool) (rows []int32) {
+	for row := range b.Len() {
+		if keep(row) {
+			rows = append(rows, int32(row))
+		}
+	}
+	return rows
+}
+
+func (w *writer) add(p *pending, b table.Batch) error {
+	key, emptied := p.key(), 0
+	failures := p.Add(append(slices.Clip(b.Rows.Columns()), w.bookkeeping(p.plan, b)...), func(f clickhouse.Failure) bool {
+		switch inKey := p.upserts && slices.Contains(key, p.feeds[f.Column].From); {
+		case inKey:
+			return false
+		case b.Kind(f.Row) == table.Delete: // only its key counts
+			return true
+		case w.NullAsEmpty && errors.Is(f.Cause, clickhouse.ErrNull):
+			emptied++
+			return true
+		}
+		return false
+	})
+	if failures == nil {
+		w.emptied.Add(int64(emptied))
+		size := b.Size()
+		p.bytes, w.bytes = p.bytes+size, w.bytes+size
+		return nil
+	}
+	failed := make([]bool, b.Len())
+	for _, f := range failures {
+		if failed[f.Row] = true; errors.Is(f.Cause, clickhouse.ErrNull) && !slices.Contains(key, p.feeds[f.Column].From) {
+			f.Cause = fmt.Errorf("%w; give the rows a value with COALESCE, or set null_as_empty = true", f.Cause)
+		}
+		if err := w.id.Reject(badRow(b, key, f.Row, fmt.Errorf("in %s, %w", p.actual.Name, f.Cause))); err != nil {
+			return err
+		}
+	}
+	return w.add(p, b.Take(rowsWhere(b, func(row int) bool { return !failed[row] })))
+}
+
+// bookkeeping returns each row's version, and whether it is deleted.
+func (w *writer) bookkeeping(p *plan, b table.Batch) []arrow.Array {
+	if !p.versioned && !p.tombstoned {
+		return nil
+	}
+	versions, deleted := table.NewBuilder(table.Of(table.BigInt)), table.NewBuilder(table.Of(table.SmallInt))
+	first := w.version.Add(int64(b.Len())) - int64(b.Len()) + 1
+	for row := range b.Len() {
+		if versions.Int(first + int64(row)); b.Kind(row) == table.Delete {
+			deleted.Int(1)
+		} else {
+			deleted.Int(0)
+		}
+	}
+	return []arrow.Array{versions.Finish(), deleted.Finish()}
+}
+
+func (w *writer) send(ctx context.Context, p *pending) (err error) {
+	block := p.Block()
+	switch {
+	case block.Rows == 0:
+	case p.upserts:
+		err = w.upsert(ctx, block)
+	default:
+		if w.file == nil {
+			w.file, err = w.spool.Create(w.id)
+		}
+		if err == nil {
+			err = w.file.Append(block.Frame()...)
+		}
+	}
+	if p.Reset(); len(w.pending) > 1 { // many tables must not each keep room for a whole block
+		p.Packer = p.server.NewPacker(p.actual.Name, p.feeds)
+	}
+	w.bytes, p.bytes = w.bytes-p.bytes, 0
+	return err
+}
+
+func (w *writer) upsert(ctx context.Context, block *clickhouse.Block) error {
+	j := &journal{}
+	if err := w.insert(ctx, block, rand.Text(), j); err != nil {
+		return err
+	}
+	return w.rejectRefused(ctx, j, w.id)
+}
+
+func (w *writer) Prepare(ctx context.Context) ([]byte, error) {
+	for _, p := range w.pending {
+		if err := w.send(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	if w.file == nil {
+		return nil, nil
+	}
+	return w.file.Seal(nil)
+}
+
+func (w *writer) Close() error {
+	if w.file == nil {
+		return nil
+	}
+	return w.file.Close()
+}
