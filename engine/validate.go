@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"slices"
 
 	"nexus/config"
 	"nexus/sdk"
@@ -33,7 +34,7 @@ type Validation struct {
 	Schemas  []Schema
 	// Deliveries are found only by connecting.
 	Deliveries []Delivery
-	// Unchecked are the sources whose tables, and so the checks that need them, await a connection.
+	// Unchecked are the plugins whose tables, and so the checks that need them, await a connection.
 	Unchecked []string
 }
 
@@ -45,11 +46,7 @@ func (j *Job) Validate(ctx context.Context, connect bool) Validation {
 	p, problems := j.openPipeline(surroundings{offline: !connect, warn: warn, log: slog.New(slog.DiscardHandler), stdout: io.Discard})
 	v.Problems = append(v.Problems, problems...)
 	for _, s := range p.sources {
-		if err := p.bindSource(ctx, s, nil); errors.Is(err, sdk.ErrOffline) {
-			v.Unchecked = append(v.Unchecked, s.plugin)
-		} else {
-			addPlaced(&v.Problems, s.pos, err)
-		}
+		v.add(s.pos, p.bindSource(ctx, s, nil))
 		for _, t := range s.tables() {
 			v.Schemas = append(v.Schemas, Schema{s.role, s.plugin, t})
 		}
@@ -60,13 +57,13 @@ func (j *Job) Validate(ctx context.Context, connect bool) Validation {
 	}
 	for _, s := range p.stages {
 		if checker, ok := s.Impl.(sdk.Checker); ok && connect {
-			addPlaced(&v.Problems, s.pos, s.fail(checker.Check(ctx)))
+			v.add(s.pos, s.fail(checker.Check(ctx)))
 		}
 	}
 	if connect && !v.Problems.Failed() {
 		v.Deliveries = j.explain(ctx, p, warn)
 	}
-	addPlaced(&v.Problems, config.Pos{File: j.Name}, p.close())
+	v.add(config.Pos{File: j.Name}, p.close())
 	v.Problems = j.secrets.problems(v.Problems)
 	return v
 }
@@ -103,22 +100,26 @@ func (j *Job) explain(ctx context.Context, p *pipeline, warn func(*config.Proble
 	return deliveries
 }
 
-// addPlaced is Problems.Add that puts a plugin's error at the plugin's block.
-func addPlaced(problems *config.Problems, pos config.Pos, err error) {
+// add is Problems.Add that puts a plugin's error at the plugin's block.
+func (v *Validation) add(pos config.Pos, err error) {
 	switch e := err.(type) { //nolint:errorlint // walks the tree of joined errors itself
 	case interface{ Unwrap() []error }:
 		for _, inner := range e.Unwrap() {
-			addPlaced(problems, pos, inner)
+			v.add(pos, inner)
 		}
 	case *stageError:
 		if joined, ok := e.cause.(interface{ Unwrap() []error }); ok {
 			for _, inner := range joined.Unwrap() {
-				addPlaced(problems, pos, e.stage.fail(inner))
+				v.add(pos, e.stage.fail(inner))
 			}
 			return
 		}
-		problems.Add(e.stage.pos, err)
+		if !errors.Is(err, sdk.ErrOffline) {
+			v.Problems.Add(e.stage.pos, err)
+		} else if !slices.Contains(v.Unchecked, e.stage.plugin) {
+			v.Unchecked = append(v.Unchecked, e.stage.plugin)
+		}
 	default:
-		problems.Add(pos, err)
+		v.Problems.Add(pos, err)
 	}
 }

@@ -3,23 +3,27 @@ package plugins
 
 import (
 	assertsink "nexus/plugins/sink/assert"
+	clickhousesink "nexus/plugins/sink/clickhouse"
 	"nexus/plugins/sink/console"
 	icebergsink "nexus/plugins/sink/iceberg"
 	jdbcsink "nexus/plugins/sink/jdbc"
 	filesink "nexus/plugins/sink/localfile"
 	rocketmqsink "nexus/plugins/sink/rocketmq"
+	clickhousesource "nexus/plugins/source/clickhouse"
 	"nexus/plugins/source/fake"
 	icebergsource "nexus/plugins/source/iceberg"
 	jdbcsource "nexus/plugins/source/jdbc"
 	filesource "nexus/plugins/source/localfile"
 	"nexus/plugins/source/mysqlcdc"
 	rocketmqsource "nexus/plugins/source/rocketmq"
+	"nexus/plugins/transform/clickhouselookup"
 	"nexus/plugins/transform/copyfield"
 	"nexus/plugins/transform/datavalidator"
 	"nexus/plugins/transform/fieldmapper"
 	"nexus/plugins/transform/fieldrename"
 	"nexus/plugins/transform/filter"
 	"nexus/plugins/transform/filterrowkind"
+	"nexus/plugins/transform/jdbclookup"
 	"nexus/plugins/transform/jsonpath"
 	"nexus/plugins/transform/metadata"
 	"nexus/plugins/transform/regexextract"
@@ -37,11 +41,12 @@ import (
 // All returns the built-in plugins. Append your own, and pass the list to cli.Main.
 func All() []sdk.Plugin {
 	return []sdk.Plugin{
-		fake.Plugin, icebergsource.Plugin, jdbcsource.Plugin, filesource.Plugin, filesource.S3Plugin, filesource.HDFSPlugin,
+		clickhousesource.Plugin, fake.Plugin, icebergsource.Plugin, jdbcsource.Plugin, filesource.Plugin, filesource.S3Plugin, filesource.HDFSPlugin,
 		mysqlcdc.Plugin, rocketmqsource.Plugin,
+		clickhouselookup.Plugin, jdbclookup.Plugin,
 		copyfield.Plugin, datavalidator.Plugin, fieldmapper.Plugin, fieldrename.Plugin, filter.Plugin, filterrowkind.Plugin, jsonpath.Plugin,
 		metadata.Plugin, regexextract.Plugin, replace.Plugin, replay.Plugin, rowkindextractor.Plugin, split.Plugin, sql.Plugin,
 		tablefilter.Plugin, tablemerge.Plugin, tablerename.Plugin,
-		assertsink.Plugin, console.Plugin, icebergsink.Plugin, jdbcsink.Plugin, filesink.Plugin, filesink.S3Plugin, filesink.HDFSPlugin, rocketmqsink.Plugin,
+		assertsink.Plugin, clickhousesink.Plugin, console.Plugin, icebergsink.Plugin, jdbcsink.Plugin, filesink.Plugin, filesink.S3Plugin, filesink.HDFSPlugin, rocketmqsink.Plugin,
 	}
 }

@@ -12,6 +12,7 @@ type Select struct {
 	From  Token
 	Inner *Select
 	Alias string
+	Joins []Join
 	Views []View
 	Where *Expr
 	At    int
@@ -20,7 +21,7 @@ type Select struct {
 // Item is one entry of the select list. Without an Expr, it is a star.
 type Item struct {
 	Expr *Expr
-	// Name is the alias, or else the column's name or the expression's text.
+	// Name is the alias, or else the column's name or the expression's text. For a star, it is the table before it, if any.
 	Name    string
 	Aliased bool
 	At      int
@@ -51,7 +52,7 @@ func Parse(text string) (*Select, *Error) {
 	return s, p.Err
 }
 
-var unsupported = []string{"JOIN", "LEFT", "RIGHT", "INNER", "FULL", "CROSS", "GROUP", "ORDER", "LIMIT", "HAVING", "UNION", "DISTINCT", "OVER"}
+var unsupported = []string{"JOIN", "RIGHT", "FULL", "CROSS", "GROUP", "ORDER", "LIMIT", "HAVING", "UNION", "DISTINCT", "OVER"}
 
 func (p *Parser) refuseUnsupported() {
 	if p.Is(unsupported...) {
@@ -78,10 +79,11 @@ func (p *Parser) Select() *Select {
 	} else {
 		s.From = p.TableName()
 	}
-	if p.refuseUnsupported(); p.Is(",") {
+	if p.Is(",") {
 		p.Fail(Errorf(p.At, "a query reads one table"))
 	}
 	s.Alias = p.alias()
+	s.Joins = p.joins()
 	for p.Eat("LATERAL VIEW") {
 		view := View{Outer: p.Eat("OUTER")}
 		p.Expect("EXPLODE (")
@@ -117,10 +119,18 @@ func (p *Parser) alias() string {
 		}
 		return p.Name().Text
 	}
-	if p.Kind == QuotedName || p.Kind == Word && !slices.Contains(reserved, strings.ToUpper(p.Text)) {
+	if p.Kind == QuotedName || p.Kind == Word && !p.startsClause() && !slices.Contains(reserved, strings.ToUpper(p.Text)) {
 		return p.Take().Text
 	}
 	return ""
+}
+
+// startsClause reports whether a word that could be an alias is the start of a JOIN or of an unsupported clause.
+func (p *Parser) startsClause() bool {
+	ahead := *p
+	ahead.Take()
+	return p.Is("LEFT", "RIGHT", "INNER", "FULL", "CROSS") && ahead.Is("JOIN", "OUTER") || p.Is("GROUP", "ORDER") && ahead.Is("BY") ||
+		p.Is("LIMIT") && ahead.Kind == NumberToken
 }
 
 func (p *Parser) item() Item {
@@ -128,7 +138,8 @@ func (p *Parser) item() Item {
 	if p.Eat("*") {
 		return item
 	}
-	if p.Take(); p.Eat(". *") {
+	if qualifier := p.Take(); p.Eat(". *") {
+		item.Name = qualifier.Text
 		return item
 	}
 	*p = before

@@ -50,11 +50,13 @@ var (
 			"mysql-cdc": {"MySQL-CDC", cdcNames, capture}, "binlog": {"MySQL-CDC", cdcNames, capture},
 			"filesystem": {"LocalFile", fileNames, readFiles}, "file": {"LocalFile", fileNames, readFiles},
 			"datagen": {"FakeSource", nil, generate}, "stream": {"FakeSource", nil, generate}, "rocketmq": {"Rocketmq", rocketNames, consume},
+			"clickhouse": clickHouseSource,
 		},
+		"lookup": {"clickhouse": clickHouseLookup, "jdbc": jdbcLookup, "mysql": jdbcLookup, "postgresql": jdbcLookup},
 		"sink": {
 			"jdbc": jdbcSink, "mysql": jdbcSink, "postgresql": jdbcSink,
 			"filesystem": {"LocalFile", fileNames, writeFiles}, "file": {"LocalFile", fileNames, writeFiles},
-			"print": console, "stream": console, "rocketmq": {"Rocketmq", rocketNames, produce},
+			"print": console, "stream": console, "rocketmq": {"Rocketmq", rocketNames, produce}, "clickhouse": clickHouseSink,
 			"blackhole": {"Console", nil, func(p *properties) { p.set("log.print.data", "false", p.at) }},
 		},
 	}
@@ -106,6 +108,10 @@ func (c *converter) connector(d *declaration, role string, usedAt int) *block {
 	switch {
 	case name.Text == "":
 		return nil
+	case role == "lookup" && !known:
+		c.refuse(usedAt, "table %s has the connector %s, and rows are looked up only in a database", d.name.Text, name.Text).Suggest("join a clickhouse or a jdbc table")
+		return nil
+	case role == "lookup":
 	case stated.Text != "" && !strings.EqualFold(stated.Text, role):
 		c.refuse(usedAt, "table %s has 'type' = '%s', and is used as a %s", d.name.Text, stated.Text, role)
 		return nil
@@ -128,7 +134,7 @@ func (c *converter) connector(d *declaration, role string, usedAt int) *block {
 			value = text
 		}
 		switch {
-		case stated.Text == "" && withoutEffect.MatchString(name):
+		case stated.Text == "" && withoutEffect.MatchString(name) && (role != "lookup" || !strings.HasPrefix(name, "lookup.")):
 			c.warn(each.key.At, "the option %q has no effect", name)
 		case name == "scan.parallelism" || name == "sink.parallelism":
 			p.set("parallelism", value, each.key.At)

@@ -114,7 +114,7 @@ func (c *converter) setting() {
 
 // duration respells Flink's minutes, which HOCON does not know.
 func duration(name, value string) string {
-	if number, ok := strings.CutSuffix(value, "min"); ok && (strings.HasSuffix(name, "interval") || strings.HasSuffix(name, "timeout")) {
+	if number, ok := strings.CutSuffix(value, "min"); ok && (strings.HasSuffix(name, "interval") || strings.HasSuffix(name, "timeout") || strings.HasPrefix(name, "lookup.")) {
 		return number + "m"
 	}
 	return value
@@ -264,7 +264,9 @@ func (c *converter) insert() {
 	if c.Err != nil {
 		return
 	}
-	if to, from := c.find(name), c.find(whole); to != nil && from != nil {
-		c.connect(c.read(from, whole.At), s, to, listed, name.At)
+	if to, from := c.find(name), c.find(whole); to != nil && from != nil && s == nil {
+		c.connect(c.read(from, whole.At), nil, to, listed, name.At)
+	} else if to != nil && from != nil {
+		c.connect(c.rows(s.Select), s, to, listed, name.At)
 	}
 }

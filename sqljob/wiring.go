@@ -91,8 +91,7 @@ func (c *converter) read(d *declaration, at int) string {
 	switch {
 	case d.output != "":
 	case d.view != nil:
-		from := d.view.Root().From
-		d.output = c.transform(c.read(c.find(from), from.At), d.name.Text, d.view.text, d.view.At, nil)
+		d.output = c.transform(c.rows(d.view.Select), d.name.Text, d.view.text, d.view.At, nil)
 	default:
 		d.output = c.readSource(d, at)
 	}

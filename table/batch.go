@@ -107,6 +107,14 @@ func (b Batch) Size() int {
 	return size
 }
 
+// RowSize is about the memory of one row, given the Vectors of its batch.
+func RowSize(vectors []Vector, row int) (size int) {
+	for i := range vectors {
+		size += vectors[i].size(row, row+1)
+	}
+	return size
+}
+
 // Project returns the chosen columns as a batch of to, which Table.Project made. Nothing is copied.
 func (b Batch) Project(to *Table, columns []int) Batch {
 	arrays := make([]arrow.Array, len(columns))

@@ -74,30 +74,40 @@ func joined(parts [][]byte) (_ io.Reader, size int64) {
 	return io.MultiReader(readers...), size
 }
 
-// Decode returns a block's rows, and the columns that encode them just so again.
-func (s *Server) Decode(b *Block) (table.Batch, []Column, error) {
+// Decode returns a block's rows, and the feeds that encode them just so again.
+func (s *Server) Decode(b *Block) (_ table.Batch, feeds []Feed, _ error) {
 	columns, arrays := make([]Column, len(b.Columns)), make([]arrow.Array, len(b.Columns))
 	for i, c := range b.Columns {
-		t := ParseType(c.Type)
-		for failed := true; failed; t.Binary = t.Binary || failed {
-			data, _ := joined(c.data)
-			values, err := (&decoder{r: byteReader{data}, zone: s.Zone}).column(t, t.Read(), b.Rows, func(int, error) { failed = false })
-			if err != nil {
-				return table.Batch{}, nil, err
-			}
-			failed, arrays[i] = !failed && !t.Binary, array.MakeFromData(values)
+		t, binary := ParseType(c.Type), false
+		read := func() (arrow.ArrayData, error) {
+			d := &decoder{r: bytes.NewReader(slices.Concat(c.data...)), zone: s.Zone}
+			return d.column(t, t.Read(), b.Rows, func(int, error) { binary = true })
 		}
-		columns[i] = Column{Name: c.Name, Type: t}
+		values, err := read()
+		if t.Binary = binary; binary {
+			values, err = read()
+		}
+		if err != nil {
+			return table.Batch{}, nil, err
+		}
+		columns[i], arrays[i] = Column{Name: c.Name, Type: t}, array.MakeFromData(values)
+		feeds = append(feeds, Feed{i, columns[i], t.Read(), expr.Exactly(t.Read(), t.Read())})
 	}
-	return table.NewBatch(TableOf(b.Table, columns), arrays, b.Rows), columns, nil
+	return table.NewBatch(TableOf(b.Table, columns), arrays, b.Rows), feeds, nil
 }
 
-type byteReader struct{ io.Reader }
-
-func (r byteReader) ReadByte() (byte, error) {
-	var one [1]byte
-	_, err := io.ReadFull(r, one[:])
-	return one[0], err
+// Halves cuts a block of several rows in two.
+func (s *Server) Halves(b *Block) (halves []*Block, _ error) {
+	rows, feeds, err := s.Decode(b)
+	if err != nil {
+		return nil, err
+	}
+	for _, half := range []table.Batch{rows.Slice(0, b.Rows/2), rows.Slice(b.Rows/2, b.Rows)} {
+		p := s.NewPacker(b.Table, feeds)
+		p.Add(half.Rows.Columns(), func(Failure) bool { return true }) // they have been encoded before
+		halves = append(halves, p.Block())
+	}
+	return halves, nil
 }
 
 // Feed is how a column of a batch reaches a column of a table.

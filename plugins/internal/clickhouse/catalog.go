@@ -173,3 +173,9 @@ func (s *Server) Tables(ctx context.Context, database string) (names []string) {
 	}
 	return names
 }
+
+// HasDatabase reports whether a database is known to exist. Creating one that does would need a grant.
+func (s *Server) HasDatabase(ctx context.Context, database string) bool {
+	rows, _ := s.Texts(ctx, "SELECT name FROM system.databases WHERE name = "+Literal(database))
+	return len(rows) > 0
+}

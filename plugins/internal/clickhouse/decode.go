@@ -162,10 +162,12 @@ func (d *decoder) strings(as table.Type, n int, fail func(int, error)) (_ arrow.
 		_, _ = buffered.Discard(len(arrived) - len(rest)) // they are in the buffer
 	}
 	d.spare, data = data, bytes.Clone(data)
-	valid := as.ID != table.String || utf8.Valid(data)
-	for i := 0; as.ID == table.String && i < n; i++ {
-		if value := data[offsets[i]:offsets[i+1]]; (!valid || len(value) > 0 && !utf8.RuneStart(value[0]) || i+1 < n && int(offsets[i+1]) < len(data) && !utf8.RuneStart(data[offsets[i+1]])) && !utf8.Valid(value) {
-			fail(i, errNotText)
+	cutsRune := func(at int32) bool { return int(at) < len(data) && !utf8.RuneStart(data[at]) }
+	if as.ID == table.String && (!utf8.Valid(data) || slices.ContainsFunc(offsets, cutsRune)) {
+		for i := range n {
+			if !utf8.Valid(data[offsets[i]:offsets[i+1]]) {
+				fail(i, errNotText)
+			}
 		}
 	}
 	return array.NewData(as.Arrow(), n, []*memory.Buffer{nil, offsetBuffer(offsets), memory.NewBufferBytes(data)}, nil, 0, 0), nil

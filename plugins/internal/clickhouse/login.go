@@ -26,7 +26,7 @@ type Options struct {
 	Host     string            `option:"host" alias:"url" required:"true" doc:"host:port, or a JDBC URL. Replicas follow after commas, and the first that answers is used."`
 	User     string            `option:"username" alias:"user" tuning:"true" doc:"The user's name; default by default."`
 	Password sdk.Secret        `option:"password" doc:"The user's password."`
-	Config   map[string]string `option:"clickhouse.config" tuning:"true" doc:"Parameters of the connection, such as ssl, and settings for the server."`
+	Config   map[string]string `option:"clickhouse.config" tuning:"true" credentials:"true" doc:"Parameters of the connection, such as ssl, and settings for the server."`
 	Zone     string            `option:"server_time_zone" doc:"The zone of a DateTime column that names none. By default the server's. With it, the source reads wall clocks in place of instants."`
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"nexus/plugins/internal/database"
+	"nexus/sdk"
 	"nexus/table"
 )
 
@@ -46,7 +47,7 @@ func (s *Server) Select(ctx context.Context, selection Selection, each func(tabl
 func (s *Server) SelectAll(ctx context.Context, selection Selection, each func(table.Batch) error) error {
 	return s.Select(ctx, selection, func(b table.Batch, failures []Failure) error {
 		if len(failures) > 0 {
-			return failures[0].Cause
+			return sdk.Permanent(failures[0].Cause)
 		}
 		return each(b)
 	})
@@ -110,7 +111,7 @@ func (s *Server) blocks(ctx context.Context, sql string, expected []Column, each
 	switch {
 	case stopped != nil:
 		return stopped
-	case errors.Is(err, database.ErrChanged):
+	case errors.Is(err, database.ErrChanged), errors.Is(err, errBlockSize):
 		return err
 	}
 	return s.endpoint.lost(err)

@@ -55,8 +55,13 @@ func quotedLength(text string) int {
 	return len(text)
 }
 
-// items cuts a list at its own commas. It ends at a bracket that closes one from before the list.
-func items(text string) (parts []string) {
+func items(text string) []string {
+	parts, _ := CutList(text)
+	return parts
+}
+
+// CutList cuts a list at its own commas. The rest starts at a bracket that closes one from before the list.
+func CutList(text string) (parts []string, rest string) {
 	depth, start, at := 0, 0, 0
 	for ; at < len(text) && (text[at] != ')' || depth > 0); at++ {
 		switch c := text[at]; {
@@ -73,7 +78,7 @@ func items(text string) (parts []string) {
 	if last := strings.TrimSpace(text[start:at]); last != "" {
 		parts = append(parts, last)
 	}
-	return parts
+	return parts, text[at:]
 }
 
 // call reads the start of a text as name(arguments), or as a bare name.

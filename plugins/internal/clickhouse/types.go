@@ -145,7 +145,7 @@ func (t *Type) readArguments(arguments []string, depth int) (ok bool) {
 	case enum:
 		t.names, t.numbers = map[int64]string{}, map[string]int64{}
 		for _, element := range arguments {
-			name, rest := cutName(element)
+			name, rest := CutName(element)
 			n, err := strconv.ParseInt(strings.TrimLeft(rest, "= "), 10, 8*t.width)
 			if t.names[n], t.numbers[name] = name, n; err != nil {
 				return false
@@ -158,9 +158,9 @@ func (t *Type) readArguments(arguments []string, depth int) (ok bool) {
 	return true
 }
 
-// cutName takes a name, which may be in quotes, from the start of a text.
-func cutName(spelled string) (name, rest string) {
-	end := strings.IndexAny(spelled, " (")
+// CutName takes a name, which may be in quotes, from the start of a text.
+func CutName(spelled string) (name, rest string) {
+	end := strings.IndexAny(spelled, " \t\n(")
 	if spelled != "" && isQuote(spelled[0]) {
 		end = quotedLength(spelled)
 	} else if end < 0 || spelled[end] == '(' {
@@ -171,7 +171,7 @@ func cutName(spelled string) (name, rest string) {
 
 func (t *Type) readFields(arguments []string, depth int) bool {
 	for _, argument := range arguments {
-		name, spelled := cutName(argument)
+		name, spelled := CutName(argument)
 		if t.fields = append(t.fields, field{name, parseType(spelled, depth+1)}); t.fields[len(t.fields)-1].Type == nil {
 			return false
 		}
@@ -222,6 +222,14 @@ func (t *Type) Sortable() bool { return t.Comparable() && t.kind != float && !t.
 
 // Counts reports whether the type holds versions.
 func (t *Type) Counts() bool { return t.kind == integer && t.width == 8 }
+
+// ReadLike has strings read as bytes, and instants as wall clocks, where another type has those.
+func (t *Type) ReadLike(like table.Type) {
+	t.Binary, t.WallClock = t.Binary || like.ID == table.Bytes, t.WallClock || like.ID == table.Timestamp
+	for _, f := range like.Fields {
+		t.ReadLike(f.Type)
+	}
+}
 
 // Read returns the type that values are read as.
 func (t *Type) Read() table.Type { return t.read(t) }

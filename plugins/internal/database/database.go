@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"nexus/sdk"
 	"nexus/table"
 )
 
@@ -49,6 +50,16 @@ type Conn interface {
 	Create(ctx context.Context, t *table.Definition, indexes bool) error
 	// Alter makes all of the changes, or none.
 	Alter(ctx context.Context, t *Table, changes Alteration) error
+}
+
+// NoTable is the error for a table that does not exist, with the nearest that does.
+func NoTable(ctx context.Context, conn Conn, name table.Name, at sdk.Pos) error {
+	all, _ := conn.Tables(ctx) // only for the suggestion
+	var choices []string
+	for _, other := range all {
+		choices = append(choices, other.String())
+	}
+	return at.Errorf("there is no table %s", name).Among(name.String(), choices)
 }
 
 // FirstNumber returns the whole number that a result starts with, or 0.

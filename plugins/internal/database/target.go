@@ -1,6 +1,7 @@
 package database
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -65,3 +66,7 @@ func WrittenKey(written string, t *table.Table) (names []string) {
 	}
 	return names
 }
+
+// ErrSharedTarget is for a table that is emptied or dropped, when others feed its target too.
+var ErrSharedTarget = errors.New("the table was emptied or dropped, and its target has the rows of other tables too; " +
+	"set schema-changes.destructive = false, and run with --fresh")

@@ -20,6 +20,7 @@ type scope struct {
 	functions []*sdk.Function
 	// qualifiers may stand before a column.
 	qualifiers []string
+	joins      []query.Join
 	used       map[int]bool
 }
 
@@ -183,24 +184,36 @@ func (s *scope) input(i int) *node {
 }
 
 func (s *scope) path(e *query.Expr) (*node, error) {
-	names := e.Names
-	column := findColumn(s.table, names[0])
-	qualified := len(names) > 1 && slices.ContainsFunc(s.qualifiers, func(q string) bool { return strings.EqualFold(q, names[0]) })
-	if qualified && (column < 0 || !s.table.Columns[column].Type.Nested()) {
-		names = names[1:]
-		column = findColumn(s.table, names[0])
+	column, inner, err := s.joined(e)
+	if err == nil && column < 0 {
+		column, inner, err = s.own(e)
 	}
-	if column < 0 {
-		return nil, query.Errorf(e.At, "table %s has no column %q", s.table.Name, names[0]).Suggest("%s", sdk.Choose(names[0], s.table.ColumnNames()))
+	if err != nil {
+		return nil, err
 	}
 	n := s.input(column)
-	for _, name := range names[1:] {
+	for _, name := range inner {
 		c := &call{Expr: &query.Expr{At: e.At, Args: []*query.Expr{e, e}}, args: []*node{n, stringConstant(name)}}
 		if n = member(c); c.err != nil {
 			return nil, c.err
 		}
 	}
 	return n, nil
+}
+
+// own finds the column of the query's table that a path starts with.
+func (s *scope) own(e *query.Expr) (column int, rest []string, _ error) {
+	names := e.Names
+	column = findColumn(s.table, names[0])
+	qualified := len(names) > 1 && slices.ContainsFunc(s.qualifiers, func(q string) bool { return strings.EqualFold(q, names[0]) })
+	if qualified && (column < 0 || !s.table.Columns[column].Type.Nested()) {
+		names = names[1:]
+		column = findColumn(s.table, names[0])
+	}
+	if column < 0 {
+		return -1, nil, query.Errorf(e.At, "table %s has no column %q", s.table.Name, names[0]).Suggest("%s", sdk.Choose(names[0], s.table.ColumnNames()))
+	}
+	return column, names[1:], nil
 }
 
 // refuse records a fault of an argument, or of the whole call if i is -1. It returns a stand-in.

@@ -33,12 +33,13 @@ type projection struct {
 }
 
 func (q *Query) project(s *query.Select, in *table.Table) (_ *program, faults []*query.Error) {
+	if faults = checkJoins(s, in); faults != nil {
+		return nil, faults
+	}
 	p, scope := &projection{in: in}, q.scope(s, in)
 	for _, item := range s.Items {
 		if item.Expr == nil {
-			for i, c := range in.Columns {
-				p.outputs = append(p.outputs, output{scope.input(i), c.Name, item.At})
-			}
+			p.outputs = append(p.outputs, scope.star(item, p.outputs)...)
 		} else if n, err := scope.compile(item.Expr); err != nil {
 			faults = append(faults, asFault(err))
 		} else {
@@ -190,6 +191,9 @@ func (p *projection) apply(ctx context.Context, b table.Batch, out sdk.Output) e
 			return inHalves(ctx, b, out, p.apply)
 		}
 		rows, err := f.passing(b, "WHERE: ", out, condition)
+		if p.where.volatile && len(p.in.PrimaryKey.Columns) > 0 {
+			rows = passRetractions(b, rows, f.failures)
+		}
 		if err != nil || len(rows) == 0 {
 			return err
 		}

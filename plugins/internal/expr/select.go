@@ -62,7 +62,7 @@ func (p *program) then(next *program) *program {
 }
 
 func (q *Query) scope(s *query.Select, in *table.Table) *scope {
-	return &scope{table: in, functions: q.Env.Functions, qualifiers: []string{s.Alias, s.From.Text, in.Name.Table}, used: map[int]bool{}}
+	return &scope{table: in, functions: q.Env.Functions, qualifiers: []string{s.Alias, s.From.Text, in.Name.Table}, joins: s.Joins, used: map[int]bool{}}
 }
 
 func asFault(err error) *query.Error {

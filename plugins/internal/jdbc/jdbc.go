@@ -147,6 +147,9 @@ func (p *Pool) With(ctx context.Context, use Use, work func(database.Conn) error
 	})
 }
 
+// Try repeats work while the server is away, for a caller that must start over outside With.
+func (p *Pool) Try(ctx context.Context, work func() error) error { return p.patience.Try(ctx, work) }
+
 // take returns an idle connection, or nil. For work that cannot be repeated, it is one that still answers.
 func (p *Pool) take(ctx context.Context, at place, repeatable bool) database.Conn {
 	for {

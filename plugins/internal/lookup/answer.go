@@ -38,7 +38,7 @@ func newAnswer(b table.Batch) *answer {
 	a := &answer{columns: b.Vectors(), size: b.Size()}
 	a.bytesPerRow = a.size / max(b.Len(), 1)
 	for row := 0; row < b.Len() && a.size > large; row++ {
-		if size := b.RowSize(a.columns, row); size > large {
+		if size := table.RowSize(a.columns, row); size > large {
 			if a.large == nil {
 				a.large = map[int32]int{}
 			}

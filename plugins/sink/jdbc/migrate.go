@@ -2,7 +2,6 @@ package jdbc
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -67,8 +66,7 @@ func (m migration) run(ctx context.Context, conn database.Conn) error {
 	}
 	emptied := m.From != nil && m.From.Generation != want.Generation
 	if (emptied || want.Dropped) && m.Shared {
-		return sdk.Permanent(errors.New("the table was emptied or dropped, and its target has the rows of other tables too; " +
-			"set schema-changes.destructive = false, and run with --fresh"))
+		return sdk.Permanent(database.ErrSharedTarget)
 	}
 	if actual != nil && (want.Dropped || m.NewTarget && m.SchemaMode == database.Recreate && m.creates()) {
 		if err := conn.Exec(ctx, "DROP TABLE "+conn.Syntax().Path(want.Name)); err != nil {

@@ -83,12 +83,7 @@ func (s *source) complete(ctx context.Context, conn database.Conn, in *input, na
 	case in.query != "":
 		err = s.describeQuery(ctx, conn, in, name, found)
 	case found == nil:
-		all, _ := conn.Tables(ctx) // only for the suggestion
-		var choices []string
-		for _, other := range all {
-			choices = append(choices, other.String())
-		}
-		err = in.At("table_path").Errorf("there is no table %s", name).Among(name.String(), choices)
+		err = database.NoTable(ctx, conn, name, in.At("table_path"))
 	default:
 		in.stored = &table.Table{Definition: found.Definition}
 	}

@@ -41,7 +41,9 @@ func open(o Options, env sdk.Env) (sdk.Transform, error) {
 	return lookup.New(o.Options, env, &dimension{Client: client, options: o.Options})
 }
 
-func (d *dimension) Try(ctx context.Context, work func() error) error { return d.Patience.Try(ctx, work) }
+func (d *dimension) Try(ctx context.Context, work func() error) error {
+	return d.Patience.Try(ctx, work)
+}
 
 func (d *dimension) Describe(ctx context.Context, wishes []table.Field) (_ *table.Table, err error) {
 	name := d.Resolve(d.options.Schema, d.options.Table)

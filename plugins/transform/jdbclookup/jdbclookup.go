@@ -58,8 +58,10 @@ func (d *dimension) Describe(ctx context.Context, _ []table.Field) (*table.Table
 func (d *dimension) Key(column int, from table.Type) (lookup.KeyReader, error) {
 	c := d.stored.Columns[column]
 	convert := expr.Exactly(from, c.Type)
-	if convert == nil {
-		return nil, fmt.Errorf("%s cannot be compared with %s, which is %s", from, c.Name, c.Type)
+	// SQLite keeps these in any spelling, so it could not find them.
+	loose := d.System == database.SQLite && (c.Type.ID == table.Decimal || c.Type.ID >= table.Time)
+	if convert == nil || loose {
+		return nil, fmt.Errorf("%s is %s, and cannot be looked up by a %s", c.Name, c.Type, from)
 	}
 	return func(values arrow.Array) (arrow.Array, error) {
 		converted, _ := convert(values) // what the column cannot hold matches nothing
@@ -88,7 +90,7 @@ func storable(v table.Vector, uuids bool) arrow.Array {
 }
 
 func (d *dimension) Select(ctx context.Context, selected *table.Table, keys table.Batch, emit func(table.Batch) error) error {
-	return d.With(ctx, jdbc.Use{Database: d.stored.Name.Database, Repeatable: true}, func(conn database.Conn) error {
+	return d.With(ctx, jdbc.Use{Database: d.stored.Name.Database, UTC: true}, func(conn database.Conn) error {
 		selection := database.Selection{From: d.stored.Name}
 		if keys.Len() > 0 {
 			selection.Where = []string{in(conn.Syntax(), keys)}
@@ -103,7 +105,12 @@ func in(syntax *database.Syntax, keys table.Batch) string {
 	var spellers []lookup.Speller
 	for i, c := range keys.Table.Columns {
 		name, v, literal := syntax.Quote(c.Name), keys.Vector(i), syntax.Literal(database.Field{Type: c.Type, To: c})
-		name = syntax.Sought(c, name)
+		switch isString := c.Type.ID == table.String; {
+		case isString && syntax.System == database.PostgreSQL && c.Native.Type != "uuid":
+			name += "::text" // an enum or an address would refuse other text
+		case isString && c.Native.Collation != "" && syntax.System == database.MySQL: // a narrow character set would too
+			literal = database.Between("CONVERT(", literal, " USING "+c.Native.Charset+") COLLATE "+c.Native.Collation)
+		}
 		names, spellers = append(names, name), append(spellers, func(dst []byte, row int) []byte { return literal(dst, v, row) })
 	}
 	return lookup.In(strings.Join(names, ", "), spellers, keys.Len())

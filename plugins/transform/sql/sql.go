@@ -61,7 +61,7 @@ func placeIn(text *sdk.Value, fault *query.Error) *sdk.Problem {
 
 func (t *transform) Bind(ctx context.Context, in *table.Table) ([]*table.Table, sdk.Apply, error) {
 	from := t.Root().From
-	if len(t.Env.Inputs) > 0 && !slices.ContainsFunc(append([]string{"dual", in.Name.Table, in.Name.String()}, t.Env.Inputs...), func(name string) bool {
+	if len(t.Env.Inputs) > 0 && t.Root().Joins == nil && !slices.ContainsFunc(append([]string{"dual", in.Name.Table, in.Name.String()}, t.Env.Inputs...), func(name string) bool {
 		return strings.EqualFold(name, from.Text)
 	}) {
 		warning := t.Place(query.Errorf(from.At, "the query reads its input, whatever FROM names").Suggest("write FROM %s, or FROM dual", t.Env.Inputs[0]))
