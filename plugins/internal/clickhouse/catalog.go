@@ -135,7 +135,13 @@ func (s *Server) describeEngine(ctx context.Context, t *Table, stored table.Name
 		return s.describeEngine(ctx, t, table.Name{Database: unquote(arguments[1]), Table: unquote(arguments[2])})
 	}
 	t.Engine, t.PartitionKey = strings.TrimPrefix(strings.TrimPrefix(engine, "Replicated"), "Shared"), rows[0][3]
-	for _, expression := range items(rows[0][2]) {
+	expressions := items(rows[0][2])
+	if len(expressions) == 1 && expressions[0][0] == '(' { // a newer server keeps the brackets as they were written
+		if inner, rest := CutList(expressions[0][1:]); rest == ")" {
+			expressions = inner
+		}
+	}
+	for _, expression := range expressions {
 		t.SortingKey = append(t.SortingKey, unquote(expression))
 	}
 	// The columns come after a replica's paths, and in the oldest syntax after the granularity.

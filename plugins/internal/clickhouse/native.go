@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/ClickHouse/ch-go"
@@ -20,10 +21,13 @@ type nativeTransport struct {
 	*endpoint
 	writers driver.Conn
 	readers chan *ch.Client
+	// revision is that of the readers' protocol, or 0 for the newest.
+	revision atomic.Int32
 }
 
-// lastPlainRevision is the last of the protocol in which every column arrives in its one plain form.
-const lastPlainRevision = int(proto.FeatureCustomSerialization) - 1
+// ch-go leaves the client's description out of a query below the revision 54420, where servers expect it
+// from 54032 on. So with an old server it must speak the revision before that.
+const undescribedRevision = 54031
 
 func newNativeTransport(e *endpoint) (*nativeTransport, error) {
 	const connections, noLimit = 64, 365 * 24 * time.Hour
@@ -33,7 +37,7 @@ func newNativeTransport(e *endpoint) (*nativeTransport, error) {
 		DialTimeout: e.ConnectTimeout * time.Duration(len(e.hosts)), ReadTimeout: noLimit, MaxOpenConns: connections, MaxIdleConns: connections,
 		MaxCompressionBuffer: 1 << 20,
 	})
-	return &nativeTransport{e, writers, make(chan *ch.Client, connections)}, err
+	return &nativeTransport{endpoint: e, writers: writers, readers: make(chan *ch.Client, connections)}, err
 }
 
 func (n *nativeTransport) close() {
@@ -111,14 +115,18 @@ func (n *nativeTransport) reader(ctx context.Context) (*ch.Client, error) {
 		if err != nil {
 			return nil, err
 		}
+		revision := int(n.revision.Load())
 		client, err := ch.Connect(ctx, conn, ch.Options{
 			Database: n.Database, User: n.User, Password: string(n.Password), ClientName: "nexus",
-			ProtocolVersion: lastPlainRevision, HandshakeTimeout: n.ConnectTimeout,
+			ProtocolVersion: revision, HandshakeTimeout: n.ConnectTimeout,
 		})
-		if err != nil {
-			_ = conn.Close()
+		if err == nil && (revision != 0 || proto.FeatureClientWriteInfo.In(client.ServerInfo().Revision)) {
+			return client, nil
 		}
-		return client, err
+		if _ = conn.Close(); err != nil {
+			return nil, err
+		}
+		n.revision.Store(undescribedRevision)
 	}
 }
 

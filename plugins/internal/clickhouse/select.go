@@ -1,6 +1,7 @@
 package clickhouse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -124,7 +125,9 @@ func (d *decoder) header(flagged bool) (string, error) {
 	}
 	spelled, err := d.appendString(nil)
 	if err == nil && flagged {
-		_, err = d.r.ReadByte()
+		if custom, err := d.r.ReadByte(); err != nil || custom != 0 {
+			return "", cmp.Or(err, errors.New("a column arrives in a form that was not asked for"))
+		}
 	}
 	return string(spelled), err
 }
