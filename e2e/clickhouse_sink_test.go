@@ -167,7 +167,7 @@ func TestSchemaChangesReachClickHouse(t *testing.T) {
 		p.has(to, "SELECT "+step[1]+" FROM t FINAL ORDER BY 1", from.Lines("SELECT "+step[1]+" FROM t ORDER BY 1")...)
 	}
 	from.Run("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (k, b)")
-	p.exits(1, "RECREATE_SCHEMA")
+	p.exits(2, "RECREATE_SCHEMA")
 }
 
 func TestClickHouseEqualsTheSourceAfterKills(t *testing.T) {

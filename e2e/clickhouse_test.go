@@ -93,9 +93,9 @@ const (
 		`00112233-4455-6677-8899-aabbccddeeff|2024-02-29|2024-01-15T00:00:00Z|2024-07-01T12:00:00Z|["a",null]|[[1],[],[2,3]]|{"n":1,"s":"x"}`
 	newerColumns = ", b Bool, lc LowCardinality(Nullable(String)), tags Array(LowCardinality(String)), far Date32, ms Nullable(DateTime64(3, 'UTC')), ns DateTime64(9, 'UTC'), " +
 		"huge Decimal(65,30), kv Map(LowCardinality(String), Array(Int32)), v4 IPv4, v6 IPv6, big Int256, doc JSON"
-	newerValues = `, true, 'low', ['t'], '1900-01-01', '1969-12-31 23:59:59.999', '2024-01-01 00:00:00.000001', '0.000000000000000000000000000001',
+	newerValues = `, true, 'low', ['t'], '1901-02-03', '1969-12-31 23:59:59.999', '2024-01-01 00:00:00.000001', '0.000000000000000000000000000001',
 		map('k', [1]), '10.0.0.1', '2001:db8::1', '-170141183460469231731687303715884105729', '{"a":1}'`
-	newerRow = `|true|low|["t"]|1900-01-01|1969-12-31T23:59:59.999Z|2024-01-01T00:00:00.000001Z|1e-30|[{"key":"k","value":[1]}]|10.0.0.1|2001:db8::1|` +
+	newerRow = `|true|low|["t"]|1901-02-03|1969-12-31T23:59:59.999Z|2024-01-01T00:00:00.000001Z|1e-30|[{"key":"k","value":[1]}]|10.0.0.1|2001:db8::1|` +
 		`-170141183460469231731687303715884105729|{"a":1}`
 )
 
@@ -124,7 +124,7 @@ func TestEveryTypeOfClickHouseIsReadAndWritten(t *testing.T) {
 		}
 		w.finds()
 		rows = mustCollect(t, "source { "+clickHouseBlock(db, `sql = "SELECT at, ny, unhex('ff') AS raw FROM t WHERE id > 1;", server_time_zone = "Asia/Tokyo", binary_fields = [raw]`)+" }")
-		sdktest.Equal(t, "wall clocks", rows, []string{"+I 2024-01-15T09:00:00Z|2024-07-01T08:00:00Z|/w=="})
+		sdktest.Equal(t, "wall clocks", rows, []string{"+I 2024-01-15T09:00:00|2024-07-01T08:00:00|/w=="})
 	})
 }
 

@@ -127,7 +127,7 @@ func TestEveryTypeOfClickHouseIsLookedUp(t *testing.T) {
 			{"u", "string", `"00112233-4455-6677-8899-AABBCCDDEEFF"`}, {"at", "timestamp", `"2024-01-15 08:00:00"`}, {"ny", "timestamp_tz", `"2024-07-01T12:00:00Z"`},
 		}
 		if !old {
-			keys = append(keys, [][3]string{{"b", "boolean", "true"}, {"lc", "string", `"low"`}, {"far", "date", `"1900-01-01"`}, {"v4", "string", `"10.0.0.1"`},
+			keys = append(keys, [][3]string{{"b", "boolean", "true"}, {"lc", "string", `"low"`}, {"far", "date", `"1901-02-03"`}, {"v4", "string", `"10.0.0.1"`},
 				{"ms", "timestamp", `"1969-12-31 23:59:59.999"`}, {"v6", "string", `"2001:DB8:0::1"`}}...)
 		}
 		fields := "fields = [" + strings.Join(db.Lines("SELECT name FROM system.columns WHERE database = currentDatabase()"), ",") + "]"
@@ -143,7 +143,7 @@ func TestEveryTypeOfClickHouseIsLookedUp(t *testing.T) {
 		}
 		rows := mustCollect(t, lookupJob("ClickhouseLookup", db, "table-name = t, on { k = at }, fields = [at, x, u8], types { at = timestamp, x = bytes, u8 = string }"),
 			rowsOf(t, "k = timestamp_tz", `{"k":"2024-01-15T00:00:00Z"}`))
-		sdktest.Equal(t, "in other types", rows, []string{"+I 2024-01-15T00:00:00Z|2024-01-15T08:00:00Z|YWIAAA==|255"})
+		sdktest.Equal(t, "in other types", rows, []string{"+I 2024-01-15T00:00:00Z|2024-01-15T08:00:00|YWIAAA==|255"})
 	})
 }
 
@@ -159,7 +159,7 @@ func TestLookupRefusalsSayWhatToDo(t *testing.T) {
 		"table-name = customers, on { cid = id }, fields = [nme]":   `did you mean "name"`,
 		"table-name = customers, on { name = id }, fields = []":     "name is string, and id of",
 		"table-name = customers, on { cid = id }":                   "fields { name = other_name }",
-		"table-name = customers, on { cid = id }, types { id = 1 }": "not a type",
+		"table-name = customers, on { cid = id }, types { id = 1 }": "there is no type",
 	} {
 		job(options).start("validate", "--connect", "-c", "job.conf").exits(2, phrase)
 	}

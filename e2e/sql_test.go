@@ -111,12 +111,14 @@ func TestColumnsThatNothingUsesAreNotRead(t *testing.T) {
 
 func TestEveryConnectorNameGivesAValidJob(t *testing.T) {
 	const login = "'url' = 'jdbc:mysql://127.0.0.1:3306/shop', 'username' = 'u', 'password' = 'secret-word', "
+	const house = "'url' = 'jdbc:clickhouse://127.0.0.1:8123/shop', "
 	const broker = "'rocketmq', 'nameServerAddress' = '127.0.0.1:9876', 'topic' = "
 	for _, c := range [][4]string{
 		{"'stream-x', 'number-of-rows' = '3'", "'stream-x'", "FakeSource", "Console"},
 		{"'binlog-x', " + login + "'table' = 'shop.a'", "'mysql-x', " + login + "'table-name' = 'b'", "MySQL-CDC", "Jdbc"},
 		{"'mysql-x', " + login + "'table-name' = 'a', 'scan.fetch-size' = '9'", "'file-x', 'path' = 'out', 'format' = 'json'", "Jdbc", "LocalFile"},
 		{broker + "'a', 'consumerGroup' = 'g'", broker + "'b', 'format' = 'canal-json'", "Rocketmq", "canal_json"},
+		{"'clickhouse-x', " + house + "'table-name' = 'a'", "'clickhouse', " + house + "'database-name' = 'd', 'table-name' = 'b'", "table_path", `"d.b"`},
 		{"'jdbc', " + login + "'table-name' = 'a'", "'blackhole'", "table_path", "log.print.data"},
 	} {
 		w := newWorkspace(t, files{"job.sql": fmt.Sprintf(`CREATE TABLE a (id INT, name STRING) WITH ('connector' = %s);

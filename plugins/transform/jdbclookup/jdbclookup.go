@@ -58,9 +58,9 @@ func (d *dimension) Describe(ctx context.Context, _ []table.Field) (*table.Table
 func (d *dimension) Key(column int, from table.Type) (lookup.KeyReader, error) {
 	c := d.stored.Columns[column]
 	convert := expr.Exactly(from, c.Type)
-	// SQLite keeps these in any spelling, so it could not find them.
+	// SQLite keeps these in any spelling, so it could not find them. Floats have values that SQL cannot spell.
 	loose := d.System == database.SQLite && (c.Type.ID == table.Decimal || c.Type.ID >= table.Time)
-	if convert == nil || loose {
+	if convert == nil || loose || c.Type.ID == table.Float || c.Type.ID == table.Double {
 		return nil, fmt.Errorf("%s is %s, and cannot be looked up by a %s", c.Name, c.Type, from)
 	}
 	return func(values arrow.Array) (arrow.Array, error) {
@@ -105,7 +105,13 @@ func in(syntax *database.Syntax, keys table.Batch) string {
 	var spellers []lookup.Speller
 	for i, c := range keys.Table.Columns {
 		name, v, literal := syntax.Quote(c.Name), keys.Vector(i), syntax.Literal(database.Field{Type: c.Type, To: c})
-		switch isString := c.Type.ID == table.String; {
+		switch isString, isSQLite := c.Type.ID == table.String, syntax.System == database.SQLite; {
+		case isSQLite && isString: // its syntax has no quoting, since all its other values are bound
+			literal = database.Between("CAST(x'", database.Text(table.Of(table.Bytes)), "' AS TEXT)")
+		case isSQLite && c.Type.ID == table.Bytes:
+			literal = database.Between("x'", literal, "'")
+		case isSQLite && c.Type.ID == table.Date:
+			literal = database.Between("'", literal, "'")
 		case isString && syntax.System == database.PostgreSQL && c.Native.Type != "uuid":
 			name += "::text" // an enum or an address would refuse other text
 		case isString && c.Native.Collation != "" && syntax.System == database.MySQL: // a narrow character set would too
