@@ -72,12 +72,8 @@ func (r *Reader) flat(group int, field pqarrow.SchemaField) (*flatColumn, error)
 	if chunk.CryptoMetadata() != nil || len(chunk.Encodings()) == 0 || slices.ContainsFunc(chunk.Encodings(), func(used parquet.Encoding) bool { return !slices.Contains(known, used) }) {
 		return nil, nil
 	}
-	start := chunk.DataPageOffset()
-	if chunk.HasDictionaryPage() && chunk.DictionaryPageOffset() > 0 {
-		start = min(start, chunk.DictionaryPageOffset())
-	}
-	const uncountedHeader = 100 // parquet-mr 1.2.8 left the dictionary's header out of the size
-	stream, err := r.properties.GetStream(r.from, start, chunk.TotalCompressedSize()+uncountedHeader)
+	span := spanOf(chunk)
+	stream, err := r.properties.GetStream(r.from, span[0], span[1]-span[0])
 	if err == nil {
 		c.pages, err = file.NewPageReader(stream, chunk.NumValues(), chunk.Compression(), recycler{}, nil)
 	}

@@ -91,6 +91,7 @@ type GroupReader struct {
 // Group starts reading a row group.
 func (r *Reader) Group(ctx context.Context, group int, columns []int) (_ *GroupReader, err error) {
 	defer guard(&err)
+	r.announce(group, columns)
 	leaves := make(map[int]bool)
 	for leaf := range r.file.MetaData().Schema.NumColumns() {
 		leaves[leaf] = true
