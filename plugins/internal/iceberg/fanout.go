@@ -59,9 +59,9 @@ type Output struct {
 	byHint, byKey map[string]int32
 	// pile has the batches with rows that wait in memory.
 	pile []table.Batch
-	// log and key are set for upserts.
+	// log is set if the key has fields.
 	log *Output
-	key []int
+	key Key
 }
 
 // outlet is one stream, and its rows that wait.

@@ -47,16 +47,28 @@ type StagedLog struct {
 	Rows int64  `json:"rows"`
 	// Key has field IDs.
 	Key []int `json:"key"`
+	// Whole is as in Key.
+	Whole bool `json:"whole,omitempty"`
 }
 
-// NewOutput starts an Output that appends, or with a key, which is positions of fields, upserts.
-func (f *Fanout) NewOutput(d *Destination, key []int) (*Output, error) {
+func (l *StagedLog) file() *File { return &File{Path: l.Path, Rows: l.Rows, format: ice.ParquetFile} }
+
+// Key says which earlier rows a row replaces or deletes. With the zero value, rows are only appended.
+type Key struct {
+	// Fields are positions.
+	Fields []int
+	// Whole says that there is no key: a row replaces none, and a delete takes one that equals it in the fields.
+	Whole bool
+}
+
+// NewOutput starts an Output.
+func (f *Fanout) NewOutput(d *Destination, key Key) (*Output, error) {
 	o, err := f.newOutput(d)
-	if err != nil || key == nil {
+	if err != nil || key.Fields == nil {
 		return o, err
 	}
 	var fields []ice.NestedField
-	for _, i := range key {
+	for _, i := range key.Fields {
 		fields = append(fields, d.fields[i])
 	}
 	layout, err := NewLayout(d.Version.Name, logFields(fields), Settings{codec: "snappy", fileBytes: math.MaxInt64, groupBytes: d.groupBytes})
@@ -67,7 +79,7 @@ func (f *Fanout) NewOutput(d *Destination, key []int) (*Output, error) {
 	return o, err
 }
 
-// Write takes some rows of a batch that a Fitter made. Those for which deletes is true have only a key.
+// Write takes some rows of a batch that a Fitter made. Of those for which deletes is true, only the key counts.
 func (o *Output) Write(b table.Batch, rows []int32, deletes func(row int32) bool) error {
 	if o.log == nil {
 		_, err := o.write(b.Keep(rows))
@@ -83,6 +95,9 @@ func (o *Output) Write(b table.Batch, rows []int32, deletes func(row int32) bool
 	if err != nil {
 		return err
 	}
+	if o.key.Whole {
+		rows, present = slices.DeleteFunc(slices.Clone(rows), func(row int32) bool { return !deletes(row) }), nil
+	}
 	streams := table.NewBuilder(table.Of(table.Int))
 	streams.Reserve(len(rows), 0)
 	for _, row := range rows {
@@ -93,7 +108,7 @@ func (o *Output) Write(b table.Batch, rows []int32, deletes func(row int32) bool
 		streams.Int(int64(numbers[0]))
 		present, numbers = present[1:], numbers[1:]
 	}
-	keys := b.Project(b.Table.Project(o.key, nil), o.key).Keep(rows).Rows.Columns()
+	keys := b.Project(b.Table.Project(o.key.Fields, nil), o.key.Fields).Keep(rows).Rows.Columns()
 	_, err = o.log.write(table.NewBatch(o.log.destination.table, append(append([]arrow.Array{}, keys...), streams.Finish()), len(rows)))
 	return err
 }
@@ -116,7 +131,7 @@ func (o *Output) Staged() (Staged, error) {
 	}
 	if o.log != nil && len(o.log.outlets) > 0 {
 		log := o.log.outlets[0].files[0]
-		s.Log = &StagedLog{log.FilePath(), log.Count(), idsOf(o.log.destination.fields[:len(o.key)])}
+		s.Log = &StagedLog{log.FilePath(), log.Count(), idsOf(o.log.destination.fields[:len(o.key.Fields)]), o.key.Whole}
 	}
 	return s, nil
 }

@@ -38,6 +38,8 @@ type superseding struct {
 	mode     DeleteMode
 	// live are the table's files.
 	live []*File
+	// tracked are the fields of all keys.
+	tracked []int
 
 	// staged are the commit's data files. logged is how many rows of each the logs have got to, and
 	// earlier, how many they had got to before this chunk.
@@ -69,35 +71,42 @@ func KeyIDs(staged []Staged) (ids []int) {
 			ids = append(ids, s.Log.Key...)
 		}
 	}
-	return ids
+	return slices.Compact(slices.Sorted(slices.Values(ids)))
 }
 
 // Supersede returns the delete files that leave one row for each key of some staged upserts, which
-// are in writing order, when they are added to the live files.
-func (v *Version) Supersede(staged []Staged, live []*File, settings Settings, mode DeleteMode) ([]ice.DataFile, error) {
-	s := &superseding{Version: v, settings: settings, mode: mode, live: live, dead: deadRows{}}
+// are in writing order, when they are added to the live files. It also counts the deletes without a key that found no row.
+func (v *Version) Supersede(staged []Staged, live []*File, settings Settings, mode DeleteMode) (_ []ice.DataFile, unmatched int, _ error) {
+	s := &superseding{Version: v, settings: settings, mode: mode, live: live, tracked: KeyIDs(staged), dead: deadRows{}}
 	for _, part := range staged {
 		if err := s.follow(part); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 	}
 	if err := s.endChunk(); err != nil {
-		return nil, err
+		return nil, 0, err
+	}
+	for _, part := range staged {
+		if part.Log == nil || !part.Log.Whole {
+			continue
+		}
+		n, err := s.subtract(part.Log)
+		if unmatched += n; err != nil {
+			return nil, 0, err
+		}
 	}
 	positions, err := v.writePositions(s.dead, settings)
-	return append(positions, s.equalities...), err
+	return append(positions, s.equalities...), unmatched, err
 }
 
 func (s *superseding) follow(part Staged) error {
 	streams, err := s.Unpack(part)
-	if err != nil || part.Log == nil {
+	if err != nil {
 		return err
 	}
-	if s.key == nil || !slices.Equal(idsOf(s.key.Fields), part.Log.Key) {
-		if err = s.endChunk(); err == nil {
-			s.key, err = s.keyProjection(part.Log.Key)
-		}
-		if err != nil {
+	keyed := part.Log != nil && !part.Log.Whole
+	if !keyed || s.key == nil || !slices.Equal(idsOf(s.key.Fields), part.Log.Key) {
+		if err := s.endChunk(); err != nil {
 			return err
 		}
 	}
@@ -105,14 +114,23 @@ func (s *superseding) follow(part Staged) error {
 	for i, files := range streams {
 		current[i] = len(s.staged)
 		for _, f := range files {
-			s.staged, s.logged, s.earlier = append(s.staged, newFile(f, part.Log.Key)), append(s.logged, 0), append(s.earlier, 0)
+			s.staged, s.logged, s.earlier = append(s.staged, newFile(f, s.tracked)), append(s.logged, 0), append(s.earlier, 0)
+			if last := len(s.staged) - 1; !keyed {
+				s.logged[last], s.earlier[last] = f.Count(), f.Count()
+			}
 		}
+	}
+	if !keyed {
+		return nil
+	}
+	if s.key, err = s.keyProjection(part.Log.Key); err != nil {
+		return err
 	}
 	log, err := NewProjection(s.Name, logFields(s.key.Fields))
 	if err != nil {
 		return err
 	}
-	return s.Read(&File{Path: part.Log.Path, Rows: part.Log.Rows, format: ice.ParquetFile}, log, Whole, func(r Rows) error {
+	return s.Read(part.Log.file(), log, Whole, func(r Rows) error {
 		const placeBytes = 16
 		if s.take(r.Batch, current); s.keys.size()+placeBytes*cap(s.places)+s.freshBytes > cacheBytes {
 			return s.endChunk()

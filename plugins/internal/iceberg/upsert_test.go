@@ -43,10 +43,15 @@ func TestARowMovesBetweenPartitions(t *testing.T) {
 	}
 }
 
-func TestAChangelogNeedsAKey(t *testing.T) {
-	keyless := changelog("id = int")
+func TestWithoutAKeyADeleteTakesOneEqualRow(t *testing.T) {
+	l, keyless := newLake(t), changelog("n = int, x = double")
 	keyless.PrimaryKey = table.Key{}
-	newLake(t).write(stream, "", rows(keyless)).Fails(t, "has no key", "iceberg.table.primary-keys")
+	result := l.write(stream, "", rows(keyless, "1|0.5", "1|0.5", "1|0.5", "2|(null)", "3|1"), l.committed(1),
+		rows(keyless, "-D 1|0.5", "-U 2|(null)", "+U 4|2", "-D 4|2"), l.committed(2), rows(keyless, "-D 1|0.5", "-D 9|9", "3|1")).Must(t)
+	if l.has("", "1|0.5", "3|1", "3|1"); !strings.Contains(result.Log, "1 updates or deletes found no equal row") {
+		t.Error(result.Log)
+	}
+	l.write(batch, "iceberg.table.upsert-mode-enabled = true", rows(pairs)).Fails(t, "has no key", "iceberg.table.primary-keys")
 }
 
 // changes makes random changes to some keys, and keeps the rows that they lead to.

@@ -206,7 +206,10 @@ func (s *sink) changeFor(v *iceberg.Version, staged []iceberg.Staged, first bool
 	if err != nil {
 		return nil, err
 	}
-	deletes, err := v.Supersede(staged, live, settings, s.deleteMode())
+	deletes, unmatched, err := v.Supersede(staged, live, settings, s.deleteMode())
+	if unmatched > 0 {
+		s.env.Log.Warn(fmt.Sprintf("%d updates or deletes found no equal row in table %s; if its rows have a key, set %s", unmatched, v.Name, keysOption))
+	}
 	change.Add, change.Scratch = append(change.Add, deletes...), iceberg.PathsOf(deletes)
 	return change, err
 }

@@ -15,7 +15,7 @@ import (
 func (s *sink) Explain(ctx context.Context, change sdk.Change) (sdk.Explanation, error) {
 	m := migration{s, change, s.bindingOf(change.To)}
 	e := sdk.Explanation{Guarantee: sdk.ExactlyOnce, Basis: "each commit is noted in the table"}
-	if m.upserts {
+	if m.upserts && m.key != nil {
 		e.Basis += ", and rows are upserted by " + strings.Join(m.To.Project(m.key, nil).ColumnNames(), ", ")
 	}
 	step := func(destructive bool, format string, args ...any) {

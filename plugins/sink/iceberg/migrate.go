@@ -90,7 +90,7 @@ func (m migration) run(ctx context.Context) error {
 	if _, err := m.target.Commit(ctx, m.Branch, m.alter); err != nil {
 		return err
 	}
-	if m.upserts && m.deleteMode() != iceberg.ByPosition {
+	if m.upserts && m.key != nil && m.deleteMode() != iceberg.ByPosition {
 		return m.target.AllowGlobalDeletes(ctx, m.Branch)
 	}
 	return nil

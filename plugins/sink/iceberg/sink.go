@@ -61,7 +61,7 @@ type target struct {
 type binding struct {
 	table  *table.Table
 	target *target
-	// key identifies rows in a created table, and with upserts, in all.
+	// key identifies rows in a created table, and with upserts, in all. A changelog may have none.
 	key        []int
 	upserts    bool
 	partitions []string
@@ -135,7 +135,7 @@ func (s *sink) Bind(ctx context.Context, t *table.Table) (sdk.Route, error) {
 	defer s.mu.Unlock()
 	s.bindings[t], b.target.feed = b, b
 	route := sdk.Route{Target: name.String()}
-	if b.upserts {
+	if b.upserts && b.key != nil {
 		route.Key = b.key
 		route.Upserts = t.Changelog && !slices.ContainsFunc(b.key, func(i int) bool { return t.Columns[i].Volatile })
 	}
@@ -152,22 +152,27 @@ func (s *sink) isFirstVersion(b *binding) bool {
 func (s *sink) chooseKey(ctx context.Context, b *binding, names []string) (err error) {
 	t := b.table
 	if t.Changelog && s.Has(upsertOption) && !s.Upsert {
-		s.env.Warn(s.At(upsertOption).Warnf("%s has updates and deletes, which are applied by key even so", t.Name).
+		s.env.Warn(s.At(upsertOption).Warnf("%s has updates and deletes, which are applied even so", t.Name).
 			Suggest("for a log of the changes, put a RowKindExtractor before the sink"))
 	}
 	if names == nil && b.upserts {
 		names = t.PrimaryKey.Names()
 	}
-	if len(names) == 0 && b.upserts {
-		if s.env.Offline {
-			return nil
-		}
+	// A database knows best whether its rows have a key.
+	keyless := t.Changelog && slices.ContainsFunc(t.Columns, func(c table.Column) bool { return c.Native.System != "" })
+	if len(names) == 0 && b.upserts && !keyless && !s.env.Offline {
 		if names, err = identifiersOf(ctx, b.target); err != nil {
 			return err
-		} else if names == nil {
-			return s.At(keysOption).Errorf("table %s has no key by which to update %s", t.Name, b.target.Name).
-				Suggest("set %s, or put a RowKindExtractor before the sink to keep a log of the changes", keysOption)
+		} else if names == nil && !t.Changelog {
+			return s.At(upsertOption).Errorf("table %s has no key by which to upsert into %s", t.Name, b.target.Name).Suggest("set %s", keysOption)
 		}
+	}
+	if len(names) == 0 {
+		if at := slices.IndexFunc(t.Columns, func(c table.Column) bool { return c.Volatile }); at >= 0 && t.Changelog && !s.env.Offline {
+			return s.At(keysOption).Errorf("table %s has no key, and its column %q differs each time, so a delete would find no row", t.Name, t.Columns[at].Name).
+				Suggest("set %s", keysOption)
+		}
+		return nil
 	}
 	for i, name := range names {
 		at := slices.IndexFunc(t.Columns, func(c table.Column) bool {

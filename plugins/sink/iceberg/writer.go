@@ -39,8 +39,7 @@ type writer struct {
 type output struct {
 	*iceberg.Output
 	target *target
-	// key is positions of the target's fields.
-	key []int
+	key    iceberg.Key
 }
 
 // lane is the way of one table's rows.
@@ -70,10 +69,14 @@ func (w *writer) newLane(ctx context.Context, b *binding) (*lane, error) {
 		return nil, err
 	}
 	l := &lane{output{target: b.target}, fitter}
-	if b.upserts {
-		l.key = fitter.FieldsOf(b.key)
+	if b.upserts && b.key == nil {
+		l.key = iceberg.Key{Fields: fitter.FieldsOf(b.table.All()), Whole: true}
+	} else if b.upserts {
+		l.key.Fields = fitter.FieldsOf(b.key)
 	}
-	if at := slices.IndexFunc(w.outputs, func(o output) bool { return o.target == l.target && slices.Equal(o.key, l.key) }); at >= 0 {
+	if at := slices.IndexFunc(w.outputs, func(o output) bool {
+		return o.target == l.target && o.key.Whole == l.key.Whole && slices.Equal(o.key.Fields, l.key.Fields)
+	}); at >= 0 {
 		l.output = w.outputs[at]
 		return l, nil
 	}
@@ -92,20 +95,25 @@ func (w *writer) Write(ctx context.Context, b table.Batch) (err error) {
 		w.lanes[b.Table] = l
 	}
 	fitted, faults := l.fitter.Fit(b)
-	deletes := func(row int32) bool { return b.Kind(int(row)) == table.Delete }
+	deletes := func(row int32) bool {
+		return b.Kind(int(row)) == table.Delete || b.Kind(int(row)) == table.UpdateBefore
+	}
 	rows := make([]int32, 0, b.Len())
 	for row := range int32(b.Len()) {
 		var cause error
 		for ; len(faults) > 0 && faults[0].Row == int(row); faults = faults[1:] {
-			if cause == nil && (!deletes(row) || slices.Contains(l.key, faults[0].Field)) {
+			if cause == nil && (!deletes(row) || slices.Contains(l.key.Fields, faults[0].Field)) {
 				cause = fmt.Errorf("table %s: %w", l.target.Name, faults[0].Cause)
 			}
 		}
 		switch {
-		case b.Kind(int(row)) == table.UpdateBefore: // the row after it has the same key, and replaces it
+		case b.Kind(int(row)) == table.UpdateBefore && (!l.key.Whole || cause != nil): // the row after it replaces it, or it was never written
 		case cause == nil:
 			rows = append(rows, row)
 		default:
+			if last := len(rows) - 1; last >= 0 && rows[last] == row-1 && b.Kind(int(row-1)) == table.UpdateBefore {
+				rows = rows[:last]
+			}
 			if err := w.reject(b, int(row), cause); err != nil {
 				return err
 			}
