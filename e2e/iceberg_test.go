@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"nexus/internal/pyiceberg"
+	"nexus/internal/testfiles"
 	"nexus/internal/tier"
 	"nexus/sdk/sdktest"
 )
@@ -51,7 +52,7 @@ func TestPyIcebergReadsEveryTypeAndPartition(t *testing.T) {
 	const rows = `{"id":1,"ok":true,"tiny":-128,"f":0.5,"x":-0.25,"money":500.00,"wide":-12345678901234567890.000000000000000001,"s":"Größe 新品 and a long tail 🚚","b":"AP8=",` +
 		`"day":"1969-12-31","clock":"23:59:59.999999","at":"1969-12-31T23:59:59.5","instant":"2024-01-15T03:00:00+08:00","list":[1,null],"map":{"a":1},"row":{"n":7,"tags":["x"]}}
 		{"id":-2,"money":-0.01,"wide":0.000000000000000001,"s":"","day":"2024-02-29","at":"2024-02-29T12:00:00","list":[]}
-		{"id":3}`
+`
 	partitions := []string{"", "bucket(id, 4), days(at), truncate(s, 2), years(day)", "money, hours(instant), bucket(s, 3), months(at), ok"}
 	job := "source { LocalFile { path = in.json, file_format_type = json, schema { fields { " + columns + " } } } }\nsink {\n"
 	var queries []pyiceberg.Query
@@ -67,13 +68,15 @@ func TestPyIcebergReadsEveryTypeAndPartition(t *testing.T) {
 			"3" + strings.Repeat("|NULL", 15),
 		})
 		for filter, id := range map[string]string{
-			"id = -2": "-2", "money = 500.00": "1", "money < 0.00": "-2", "s = 'Größe 新品 and a long tail 🚚'": "1", "x < 0": "1", "at is null": "3", "day < '1970-01-01'": "1",
+			"id = -2": "-2", "s = ''": "-2", "money = 500.00": "1", "money < 0.00": "-2", "s = 'Größe 新品 and a long tail 🚚'": "1", "x < 0": "1", "at is null": "3", "day < '1970-01-01'": "1",
 			"at = '1969-12-31T23:59:59.5'": "1", "instant = '2024-01-14T19:00:00+00:00'": "1", "wide = 0.000000000000000001": "-2",
 		} {
 			queries, want = append(queries, pyiceberg.Query{Folder: name, Filter: filter, SQL: "SELECT id FROM t"}), append(want, []string{id})
 		}
 	}
 	w := newWorkspace(t, files{"job.conf": job + "}", "in.json": rows})
+	w.run().exits(0)
+	testfiles.Write(t, w.dir, files{"in.json": `{"id":3}`}) // a second commit carries the first one's manifests over
 	w.run().exits(0)
 	for i, got := range w.python(queries...) {
 		sdktest.Equal(t, fmt.Sprint(queries[i]), got, want[i])
@@ -96,7 +99,7 @@ func TestTheIcebergExampleAndCommands(t *testing.T) {
 		t.Errorf("the table has the files %v", left)
 	}
 	w.rewrite("table = orders", `table = "${table_name}"`)
-	command("iceberg", "compact").exits(1, "--table")
+	command("iceberg", "compact").exits(2, "--table")
 }
 
 func TestIcebergEqualsMySQLAfterChaos(t *testing.T) {
@@ -141,7 +144,7 @@ func TestIcebergEqualsMySQLAfterChaos(t *testing.T) {
 	}
 	w.verified(p)
 	w.start("iceberg", "compact", "-c", "job.conf", "--table", "db.*").exits(0) // PyIceberg reads no equality deletes
-	for _, c := range tables { // and these leave position deletes
+	for _, c := range tables {                                                  // and these leave position deletes
 		from.Run("UPDATE %s SET v = v + 1 WHERE k LIKE '%%7'", c.name)
 	}
 	w.verified(p)

@@ -99,7 +99,28 @@ func (p *producer) writeManifest(kind manifestKind, fill func(*ice.ManifestWrite
 	if err := p.save(path, content.Bytes()); err != nil {
 		return nil, err
 	}
-	return w.ToManifestFile(path, int64(content.Len()))
+	m, err := w.ToManifestFile(path, int64(content.Len()))
+	if err != nil {
+		return nil, err
+	}
+	return withEmptyBounds(m), nil
+}
+
+// withEmptyBounds mends a new manifest's bounds that are the empty string. iceberg-go would write them
+// as missing, which readers take to mean that all partitions are NULL.
+func withEmptyBounds(m ice.ManifestFile) ice.ManifestFile {
+	summaries := m.Partitions()
+	for _, s := range summaries {
+		for _, bound := range []*[]byte{s.LowerBound, s.UpperBound} {
+			if bound != nil && *bound == nil {
+				*bound = []byte{}
+			}
+		}
+	}
+	return ice.NewManifestFile(m.Version(), m.FilePath(), m.Length(), m.PartitionSpecID(), m.SnapshotID()).
+		Content(m.ManifestContent()).SequenceNum(m.SequenceNum(), m.MinSequenceNum()).Partitions(summaries).
+		AddedFiles(m.AddedDataFiles()).ExistingFiles(m.ExistingDataFiles()).DeletedFiles(m.DeletedDataFiles()).
+		AddedRows(m.AddedRows()).ExistingRows(m.ExistingRows()).DeletedRows(m.DeletedRows()).Build()
 }
 
 func (p *producer) addFiles() (manifests []ice.ManifestFile, _ error) {
