@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"time"
+
+	"nexus/internal/testserver"
 )
 
 func (b *bench) verifyScenarios() []scenario {
@@ -31,7 +33,9 @@ func (b *bench) verifyScenarios() []scenario {
 			return fmt.Sprintf("source { LocalFile { path = %q, file_format_type = csv, %s } }\n", filepath.Join(root, "csv"), orders(b.rows).schema()), err
 		}},
 	} {
-		scenarios = append(scenarios, scenario{"verify: " + from.name + " to Iceberg", from.rows, func() ([]contender, error) { return b.verifyIceberg(from.start) }})
+		scenarios = append(scenarios,
+			scenario{"verify: " + from.name + " to Iceberg", from.rows, func() ([]contender, error) { return b.verifyIceberg(from.start) }},
+			scenario{"verify: " + from.name + " to ClickHouse", from.rows, func() ([]contender, error) { return b.verifyClickHouse(from.start) }})
 	}
 	return scenarios
 }
@@ -87,4 +91,17 @@ func (b *bench) verifyIceberg(start func() (string, error)) ([]contender, error)
 	warehouse := filepath.Join(b.serverFolder(), "warehouse")
 	sink := fmt.Sprintf("sink { Iceberg { iceberg.catalog.config { type = hadoop, warehouse = %q }, table = orders } }", warehouse)
 	return b.copyAndVerify(source+sink, func() error { return os.RemoveAll(warehouse) }), err
+}
+
+func (b *bench) verifyClickHouse(start func() (string, error)) ([]contender, error) {
+	server, err := startServer(b, testserver.StartOldClickHouse)
+	if err != nil {
+		return nil, err
+	}
+	source, err := start()
+	w := &warehouse{bench: b, ClickHouse: server}
+	return b.copyAndVerify(source+"sink { Clickhouse { "+w.login(w.HTTP)+", table = orders } }", func() error {
+		_, err := w.ask("DROP TABLE IF EXISTS orders")
+		return err
+	}), err
 }

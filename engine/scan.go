@@ -147,11 +147,19 @@ func (p *piece) push(f *flow, b table.Batch) error {
 		}
 	}
 	for _, s := range f.steps {
-		if err := s.apply(p.ctx, b, pieceOutput{p, s}); err != nil {
+		if err := p.transform(s, b); err != nil {
 			return s.transform.fail(err)
 		}
 	}
 	return nil
+}
+
+func (p *piece) transform(s *step, b table.Batch) error {
+	if turns := s.transform.turns; turns != nil {
+		turns <- struct{}{} // whoever has a turn gives it up when the scan ends
+		defer func() { <-turns }()
+	}
+	return s.apply(p.ctx, b, pieceOutput{p, s})
 }
 
 func (p *piece) Reject(row *sdk.BadRow) error { return p.reject(p.source, row) }

@@ -58,3 +58,20 @@ func verifyStream(t *testing.T, sink string) {
 }
 
 func TestVerifyComparesChangeCaptureWithIceberg(t *testing.T) { verifyStream(t, verifiedLake+" }") }
+
+func TestVerifyComparesChangeCaptureWithClickHouse(t *testing.T) {
+	verifyStream(t, clickHouseBlock(clickHouse(t).NewDatabase(t)))
+}
+
+func TestVerifyComparesFilesWithClickHouse(t *testing.T) {
+	onEachClickHouse(t, func(t *testing.T, db *database, _ bool) {
+		db.Run("CREATE TABLE t (id UInt32, price Float64, at DateTime('Asia/Tokyo'), note Nullable(String)) ENGINE = MergeTree ORDER BY id")
+		w := newWorkspace(t, files{"in.csv": "id,price,at,note\n1,1.50,2024-01-02 03:04:05,a\n2,0.07,2024-07-02 03:04:05,\n",
+			"job.conf": "source { LocalFile { path = in.csv, file_format_type = csv } }\nsink { " + clickHouseBlock(db, "table = t") + " }"})
+		w.run().exits(0)
+		w.finds()
+		db.Run("INSERT INTO t VALUES (2, 0.07, '2024-07-02 03:04:05', NULL)")
+		testfiles.Write(t, w.dir, files{"in.csv": "id,price,at,note\n1,1.50,2024-01-02 03:04:06,a\n2,0.07,2024-07-02 03:04:05,\n3,1,2024-01-01 00:00:00,\n"})
+		w.verify("--key", "id").exits(1, "differs  id=1 in at\n  extra    id=2\n  missing  id=3\n")
+	})
+}
