@@ -13,6 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
+	"nexus/storage"
 	"nexus/table"
 )
 
@@ -210,7 +211,7 @@ func (f *Fanout) keepToBudget() error {
 
 func (f *Fanout) spill() (err error) {
 	if f.scratch == nil {
-		if f.scratch, err = os.CreateTemp(f.folder, "*.rows"); err != nil {
+		if f.scratch, err = os.CreateTemp(f.folder, "*"+storage.ScratchSuffix); err != nil {
 			return err
 		}
 	}

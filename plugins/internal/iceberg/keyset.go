@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"bytes"
+	"runtime"
 
 	"github.com/zeebo/xxh3"
 
@@ -51,11 +52,47 @@ func (s *keySet) find(key []byte) int {
 	return int(uint32(*s.slot(key, hashOf(key)))) - 1
 }
 
+// warmRows is how many keys warm takes, and coldSlots the size from which a set needs it.
+const warmRows, coldSlots = 256, 1 << 15
+
+// warm brings into the processor's cache what the keys from a row on will need, if the row starts a
+// run. Its loads do not wait for each other, as those of find and add do.
+func (s *keySet) warm(keys table.Keys, row int) {
+	if row%warmRows != 0 || len(s.slots) < coldSlots {
+		return
+	}
+	var memory [warmRows]uint64
+	var scratch [64]byte
+	hashes, mask := memory[:min(warmRows, keys[0].Len()-row)], uint64(len(s.slots)-1)
+	for i := range hashes {
+		hashes[i] = hashOf(keys.Append(scratch[:0], row+i))
+	}
+	var sum uint64
+	for _, hash := range hashes {
+		sum += s.slots[hash&mask]
+	}
+	numbers := memory[:0]
+	for _, hash := range hashes {
+		at := hash
+		for s.slots[at&mask] != 0 && s.slots[at&mask]>>numberBits != hash {
+			at++
+		}
+		if slot := s.slots[at&mask]; slot != 0 {
+			numbers = append(numbers, uint64(uint32(slot))-1)
+		}
+	}
+	for _, number := range numbers {
+		sum += uint64(s.keys[s.ends[number]-1])
+	}
+	runtime.KeepAlive(sum)
+}
+
 // add returns the number of a row's key, which is the earlier count if the key is new.
 func (s *keySet) add(keys table.Keys, row int) int {
 	if 2*s.count() >= len(s.slots) {
 		s.grow()
 	}
+	s.warm(keys, row)
 	s.scratch = keys.Append(s.scratch[:0], row)
 	hash := hashOf(s.scratch)
 	slot := s.slot(s.scratch, hash)
@@ -90,6 +127,7 @@ func (v *Version) probe(f *File, key *Projection, rows int64, set *keySet, found
 	return v.Read(f, key, Span{To: rows}, func(r Rows) error {
 		keys := r.Keys(key.Table.All())
 		for row := range int(min(int64(r.Len()), rows-r.First)) {
+			set.warm(keys, row)
 			scratch = keys.Append(scratch[:0], row)
 			if number := set.find(scratch); number >= 0 {
 				found(r.First+int64(row), number)

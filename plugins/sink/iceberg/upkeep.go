@@ -94,7 +94,12 @@ func (s *sink) compact(ctx context.Context, t *target, owner sdk.Owner) error {
 	defer j.close() //nolint:errcheck // it only lists files to remove
 	c := &iceberg.Compaction{
 		Table: t.Table, Branch: s.Branch, Overrides: s.WriteProperties, Creating: j.add,
-		Publishing: func() error { return cmp.Or(j.close(), forget(j.folder, j.name)) },
+		Publishing: func() error {
+			if err := cmp.Or(j.close(), forget(j.folder, j.name)); err != nil || s.env.Persist == nil {
+				return err
+			}
+			return s.env.Persist()
+		},
 	}
 	err = c.Run(ctx)
 	s.env.Meters.Counter("files_compacted").Add(int64(c.Removed))
