@@ -53,8 +53,16 @@ func binaryOfDigits(n decimal128.Num) []byte {
 // orderOf returns nil for a type whose bounds are not used.
 func orderOf(t ice.Type) func(a, b []byte) int {
 	switch t.(type) {
-	case ice.Int32Type, ice.Int64Type, ice.DateType, ice.TimeType, ice.TimestampType, ice.TimestampTzType:
+	case ice.Int32Type, ice.Int64Type, ice.DateType, ice.TimeType, ice.TimestampTzType:
 		return func(a, b []byte) int { return cmp.Compare(integerOf(a), integerOf(b)) }
+	case ice.TimestampType:
+		micros := func(value []byte) int64 {
+			if len(value) < 8 { // the column was a date then
+				return integerOf(value) * scalar.MicrosPerDay
+			}
+			return integerOf(value)
+		}
+		return func(a, b []byte) int { return cmp.Compare(micros(a), micros(b)) }
 	case ice.DecimalType:
 		return func(a, b []byte) int { return digitsOf(a).Cmp(digitsOf(b)) }
 	case ice.StringType, ice.BinaryType, ice.FixedType, ice.BooleanType:
