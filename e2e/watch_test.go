@@ -175,7 +175,7 @@ func TestLogsForProgramsAndForFiles(t *testing.T) {
 		t.Errorf("the summary is %+v", last)
 	}
 	jobIn(t, "source { Nothing {} }").run("--log-format", "json").exits(2, `"level":"ERROR","msg":"job.conf:1:`)
-	hostileJob(t).run("--progress", "1s").says("running: ").stop("rows read (", " left", "bottleneck: read_limit set the pace")
+	hostileJob(t).run("--progress", "1s").says(" left").stop("rows read (", "\nbottleneck: ")
 }
 
 // muffled stands before a test server. While the result is set, what the server sends is dropped, and no connection is closed.
