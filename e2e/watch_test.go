@@ -138,7 +138,7 @@ func TestThePageShowsAHostileNameAsText(t *testing.T) {
 	browser := exec.CommandContext(t.Context(), chromium, append(flags, "--user-data-dir="+t.TempDir(), s.url)...)
 	browser.Stderr = &console
 	dom, err := browser.Output()
-	if err != nil || strings.Contains(console.String(), ":CONSOLE") {
+	if err != nil || strings.Contains(console.String(), "source: "+s.url) { // the page has logged an error
 		t.Fatalf("%v:\n%s", err, &console)
 	}
 	// Attributes' values are text whatever they hold, and may be written with bare angle brackets.
