@@ -51,7 +51,8 @@ func (r *remote) scan() (map[string]fs.FileInfo, error) {
 	})
 }
 
-// sendFiles describes the folder as it was at one moment, though plugins may be renaming and removing files.
+// sendFiles describes the folder as it was at one moment, though plugins may be renaming and removing
+// files. Of one that grows, it has a beginning, as after a crash.
 func (r *remote) sendFiles(ctx context.Context) (map[string]savedFile, error) {
 	const tries = 100
 	known := maps.Clone(r.saved.Files)
@@ -63,7 +64,7 @@ func (r *remote) sendFiles(ctx context.Context) (map[string]savedFile, error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		if after, again := r.scan(); err == nil && again == nil && maps.EqualFunc(before, after, sameVersion) {
+		if after, again := r.scan(); err == nil && again == nil && maps.EqualFunc(before, after, os.SameFile) {
 			return known, nil
 		}
 	}

@@ -3,6 +3,7 @@ package testserver
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"nexus/internal/toolcache"
@@ -38,7 +39,10 @@ type S3 struct {
 	Client *IcebergClient
 
 	weed *Process
+	port int
 }
+
+var weedPorts = []string{"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"}
 
 // StartS3 starts both.
 func StartS3(dir string) (_ *S3, err error) {
@@ -46,21 +50,20 @@ func StartS3(dir string) (_ *S3, err error) {
 	if err != nil {
 		return nil, err
 	}
-	ports := []string{"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"}
-	port, err := FreePorts(len(ports) + 1)
+	port, err := FreePorts(len(weedPorts) + 1)
 	const identity = `{"name":%q,"credentials":[{"accessKey":%[1]q,"secretKey":%q}],"actions":[%s]}`
 	if err := errors.Join(err, writeFiles(dir, map[string]string{"data/.keep": "", "s3.json": `{"identities":[` +
 		fmt.Sprintf(identity, S3AccessKey, S3SecretKey, `"Admin","Read","Write","List","Tagging"`) + "," +
 		fmt.Sprintf(identity, S3ReaderKey, S3SecretKey, `"Read","List"`) + "]}"})); err != nil {
 		return nil, err
 	}
-	s := &S3{Endpoint: fmt.Sprint("http://127.0.0.1:", port), REST: fmt.Sprint("http://127.0.0.1:", port+len(ports))}
-	s.weed = &Process{Log: filepath.Join(dir, "weed.log"), Env: []string{"TMPDIR=" + dir}, Command: []string{
+	s := &S3{port: port, Endpoint: fmt.Sprint("http://127.0.0.1:", port), REST: fmt.Sprint("http://127.0.0.1:", port+len(weedPorts))}
+	s.weed = &Process{Log: filepath.Join(dir, "weed.log"), Command: []string{
 		filepath.Join(bin, "weed"), "server", "-dir=" + dir + "/data", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
 		"-master.peers=none", "-master.volumeSizeLimitMB=256", "-volume.max=100", "-filer", "-filer.localSocket=" + dir + "/f.sock",
 		"-s3", "-s3.port.iceberg=0", "-s3.config=" + dir + "/s3.json", "-s3.localSocket=" + dir + "/s.sock",
 	}}
-	for i, flag := range ports {
+	for i, flag := range weedPorts {
 		s.weed.Command = append(s.weed.Command, fmt.Sprintf("-%s=%d", flag, port+i))
 	}
 	if s.Client, err = startIcebergClient(dir, nil); err != nil {
@@ -73,7 +76,7 @@ func StartS3(dir string) (_ *S3, err error) {
 		})
 	}
 	if err == nil {
-		_, err = s.Client.Do("serve", fmt.Sprint(port+len(ports)), "uri=jdbc:sqlite:"+dir+"/catalog.db", "clients=1", "warehouse=s3://"+S3Bucket+"/warehouse")
+		_, err = s.Client.Do("serve", fmt.Sprint(port+len(weedPorts)), "uri=jdbc:sqlite:"+dir+"/catalog.db", "clients=1", "warehouse=s3://"+S3Bucket+"/warehouse")
 	}
 	if err != nil {
 		s.Close()
@@ -104,4 +107,10 @@ func (s *S3) Env() []string {
 func (s *S3) Close() {
 	s.Client.Close()
 	s.weed.Kill()
+	for port := s.port; port < s.port+len(weedPorts); port++ { // it puts these outside its folder
+		sockets, _ := filepath.Glob(fmt.Sprintf("/tmp/seaweedfs-*-%d.sock", port))
+		for _, socket := range sockets {
+			_ = os.Remove(socket)
+		}
+	}
 }

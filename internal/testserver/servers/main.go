@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"nexus/internal/duckdb"
+	"nexus/internal/pyiceberg"
 	"nexus/internal/testserver"
 	"nexus/internal/toolcache"
 )
@@ -32,7 +33,7 @@ func main() {
 // install leaves a missing installer to the tests, which then name themselves.
 func install() error {
 	_, err := duckdb.Query("SELECT 1")
-	errs := []error{err}
+	errs := []error{err, pyiceberg.Install()}
 	for _, kind := range testserver.Kinds {
 		errs = append(errs, kind.Install())
 	}
