@@ -91,8 +91,10 @@ public class IcebergClient {
       case "delete-keys" -> deleteKeys(table(name), args);
       case "delete-first" -> deleteFirst(table(name));
       case "read" -> {
-        try (var rows = IcebergGenerics.read(table(name)).build()) {
-          StreamSupport.stream(rows.spliterator(), false).map(IcebergClient::text).sorted().forEach(IcebergClient::answer);
+        Table table = table(name);
+        int width = table.schema().columns().size(); // the reader adds a column where positions are deleted
+        try (var rows = IcebergGenerics.read(table).build()) {
+          StreamSupport.stream(rows.spliterator(), false).map(row -> text(row, width)).sorted().forEach(IcebergClient::answer);
         }
       }
       case "history" -> table(name).snapshots().forEach(snapshot -> answer(snapshot.operation()));
@@ -224,9 +226,13 @@ public class IcebergClient {
     };
   }
 
+  static String text(Record record, int width) {
+    return IntStream.range(0, width).mapToObj(i -> text(record.get(i))).collect(Collectors.joining("|"));
+  }
+
   static String text(Object value) {
     if (value instanceof Record record) {
-      return IntStream.range(0, record.size()).mapToObj(i -> text(record.get(i))).collect(Collectors.joining("|"));
+      return text(record, record.size());
     } else if (value instanceof List<?> list) {
       return list.stream().map(IcebergClient::text).toList().toString();
     } else if (value instanceof Map<?, ?> map) {
