@@ -64,9 +64,16 @@ func javaIn(dir string, args ...string) ([]string, error) {
 	}, args), err
 }
 
-// Hadoop is a cluster secured by Kerberos: HDFS with two name nodes as hdfs://hacluster, and a Hive
-// metastore from before 4.0.1. All traffic is encrypted. Anybody may write to /warehouse and /tmp.
+// HadoopOptions describe a cluster.
+type HadoopOptions struct {
+	// Protection is authentication, integrity or privacy. Without one, the cluster asks for no Kerberos.
+	Protection string
+}
+
+// Hadoop is HDFS with two name nodes as hdfs://hacluster, and a Hive metastore from before 4.0.1.
+// Anybody may write to /warehouse and /tmp.
 type Hadoop struct {
+	HadoopOptions
 	KDC       *KDC
 	Metastore *Metastore
 	// Conf is the folder with core-site.xml and hdfs-site.xml.
@@ -78,9 +85,12 @@ type Hadoop struct {
 	nodes []*Process
 }
 
-// StartHadoop starts the cluster, with the second name node active.
-func StartHadoop(dir string) (_ *Hadoop, err error) {
-	h := &Hadoop{dir: dir, Conf: filepath.Join(dir, "conf")}
+// StartHadoop starts a cluster with Kerberos, whose traffic is encrypted.
+func StartHadoop(dir string) (*Hadoop, error) { return HadoopOptions{Protection: "privacy"}.Start(dir) }
+
+// Start starts the cluster, with the second name node active.
+func (o HadoopOptions) Start(dir string) (_ *Hadoop, err error) {
+	h := &Hadoop{HadoopOptions: o, dir: dir, Conf: filepath.Join(dir, "conf")}
 	defer func() {
 		if err != nil {
 			h.Close()
@@ -114,17 +124,22 @@ func (h *Hadoop) configure() error {
 	port, err := FreePorts(8)
 	address := func(key string, n int) string { return fmt.Sprintf("%s=localhost:%d", key, port+n) }
 	principal, keytab := "=hdfs/_HOST@"+Realm, "="+h.KDC.Keytab("hdfs")
+	var secureCore, secureHDFS string
+	if h.Protection != "" {
+		secureCore = "hadoop.security.authentication=kerberos hadoop.rpc.protection=" + h.Protection
+		secureHDFS = "dfs.block.access.token.enable=true dfs.data.transfer.protection=" + h.Protection
+	}
 	return errors.Join(err, writeFiles(h.Conf, map[string]string{
 		"log4j.properties": log4jSettings, "webapps/hdfs/index.html": "", "webapps/datanode/index.html": "", "webapps/static/index.html": "",
 		"../shared/.keep": "",
-		"core-site.xml": siteFile(`fs.defaultFS=hdfs://hacluster hadoop.security.authentication=kerberos hadoop.rpc.protection=privacy
+		"core-site.xml": siteFile(`fs.defaultFS=hdfs://hacluster
 			hadoop.security.group.mapping=org.apache.hadoop.security.NullGroupsMapping hadoop.proxyuser.hive.hosts=127.0.0.1
-			hadoop.proxyuser.hive.users=* ipc.client.connect.retry.interval=100`, "hadoop.tmp.dir="+h.dir+"/tmp"),
+			hadoop.proxyuser.hive.users=* ipc.client.connect.retry.interval=100`, "hadoop.tmp.dir="+h.dir+"/tmp", secureCore),
 		"hdfs-site.xml": siteFile(`dfs.nameservices=hacluster dfs.ha.namenodes.hacluster=nn1,nn2 dfs.replication=1 dfs.blocksize=4194304
 			dfs.client.failover.proxy.provider.hacluster=org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider
-			dfs.namenode.safemode.extension=0 dfs.block.access.token.enable=true dfs.data.transfer.protection=privacy
+			dfs.namenode.safemode.extension=0
 			ignore.secure.ports.for.testing=true dfs.datanode.hostname=localhost dfs.heartbeat.interval=1 dfs.client.failover.sleep.base.millis=50
-			dfs.namenode.avoid.write.stale.datanode=false dfs.namenode.redundancy.considerLoad=false`,
+			dfs.namenode.avoid.write.stale.datanode=false dfs.namenode.redundancy.considerLoad=false`, secureHDFS,
 			address("dfs.namenode.rpc-address.hacluster.nn1", 0), address("dfs.namenode.rpc-address.hacluster.nn2", 1),
 			address("dfs.namenode.http-address.hacluster.nn1", 2), address("dfs.namenode.http-address.hacluster.nn2", 3),
 			address("dfs.datanode.address", 4), address("dfs.datanode.ipc.address", 5), address("dfs.datanode.http.address", 6),

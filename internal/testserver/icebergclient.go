@@ -21,7 +21,8 @@ func installIcebergClient() (string, error) {
 	core, coreErr := toolcache.Jars("iceberg", true, iceberg("core"), iceberg("core")+":tests", iceberg("hive-metastore"), iceberg("data"),
 		iceberg("parquet"), iceberg("aws"), iceberg("aws-bundle"), "org.eclipse.jetty.ee10:jetty-ee10-servlet:12.1.15", "org.xerial:sqlite-jdbc:3.54.1.0")
 	hive, hiveErr := toolcache.Jars("hive-client", false, iceberg("orc"), "org.apache.hive:hive-metastore:2.3.10", "org.apache.hive:hive-common:2.3.10",
-		"org.apache.hive:hive-serde:2.3.10", "org.apache.hive.shims:hive-shims-common:2.3.10", "org.apache.hive.shims:hive-shims-0.23:2.3.10",
+		"org.apache.hive:hive-serde:2.3.10", "org.apache.hive:hive-storage-api:2.4.0",
+		"org.apache.hive.shims:hive-shims-common:2.3.10", "org.apache.hive.shims:hive-shims-0.23:2.3.10",
 		"org.apache.thrift:libthrift:0.14.1", "org.apache.thrift:libfb303:0.9.3", "commons-lang:commons-lang:2.6",
 		"org.postgresql:postgresql:42.7.4", "com.mysql:mysql-connector-j:8.4.0")
 	if err := errors.Join(hadoopErr, coreErr, hiveErr); err != nil {
@@ -51,9 +52,9 @@ func startIcebergClient(dir string, cluster *Hadoop) (*IcebergClient, error) {
 	}
 	args := []string{"-cp", jars, "IcebergClient"}
 	if cluster != nil {
-		args = []string{
-			"-Djava.security.krb5.conf=" + cluster.KDC.Config, "-cp", classPath(cluster.Conf, jars), "IcebergClient",
-			"hdfs/localhost@" + Realm, cluster.KDC.Keytab("hdfs"),
+		args = []string{"-Djava.security.krb5.conf=" + cluster.KDC.Config, "-cp", classPath(cluster.Conf, jars), "IcebergClient"}
+		if cluster.Protection != "" {
+			args = append(args, "hdfs/localhost@"+Realm, cluster.KDC.Keytab("hdfs"))
 		}
 	}
 	command, err := javaIn(dir, args...)

@@ -73,7 +73,7 @@ func (o MetastoreOptions) Start(dir string) (*Metastore, error) {
 	settings, args := []string{"metastore.warehouse.dir=file://" + dir + "/warehouse"}, []string{"org.apache.hadoop.hive.metastore.HiveMetaStore"}
 	if h := o.cluster; h != nil {
 		settings = []string{
-			"metastore.warehouse.dir=hdfs://hacluster/warehouse metastore.sasl.enabled=true",
+			fmt.Sprint("metastore.warehouse.dir=hdfs://hacluster/warehouse metastore.sasl.enabled=", h.Protection != ""),
 			"metastore.kerberos.principal=hive/localhost@" + Realm, "metastore.kerberos.keytab.file=" + h.KDC.Keytab("hive"),
 		}
 		files.jars, args = classPath(h.Conf, files.jars), append([]string{"-Djava.security.krb5.conf=" + h.KDC.Config}, args...)

@@ -35,6 +35,15 @@ type Placer interface {
 // Remote reports whether reaching the files takes a connection.
 func (p *Place) Remote() bool { return p.root.Kind() != storage.Local }
 
+// AtOnce is how many files are worth opening, moving or removing side by side.
+func (p *Place) AtOnce() int {
+	const requests = 16
+	if p.Remote() {
+		return requests
+	}
+	return 1
+}
+
 // Path checks a written path, and returns it without a scheme.
 func (p *Place) Path(written string) (string, error) {
 	if !p.Remote() {
@@ -137,10 +146,13 @@ type HDFSOptions struct {
 }
 
 // Place implements Placer.
-func (o HDFSOptions) Place(w sdk.Written, _ sdk.Env) (*Place, error) {
+func (o HDFSOptions) Place(w sdk.Written, env sdk.Env) (*Place, error) {
 	root, err := storage.Parse(o.Cluster)
 	if err != nil || root.Scheme == "" || root.Kind() == storage.S3 {
 		return nil, w.At("fs.defaultFS").Errorf(`HdfsFile needs the option "fs.defaultFS" to name a cluster`).Suggest(`write one such as "hdfs://namenode:8020"`)
+	}
+	if o.User != "" && o.Kerberos.Principal != "" {
+		env.Warn(w.At("remote_user").Warnf(`"remote_user" has no effect with Kerberos`))
 	}
 	sites := func(p storage.Properties) error {
 		if o.Site == "" {

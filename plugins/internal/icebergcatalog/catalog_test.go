@@ -19,6 +19,7 @@ import (
 	"nexus/internal/tier"
 	"nexus/plugins/internal/metastore"
 	"nexus/sdk"
+	"nexus/storage"
 	"nexus/storage/kerberos"
 )
 
@@ -163,10 +164,17 @@ func TestHiveCatalogOutlivesADeadLockAndARestart(t *testing.T) {
 
 func TestCatalogsOnACluster(t *testing.T) {
 	onlyLong(t)
-	cluster := testserver.Start(t, testserver.StartHadoop)
-	o := Options{HadoopConfPath: cluster.Conf, Kerberos: kerberos.Options{Config: cluster.KDC.Config, Principal: "etl", Keytab: cluster.KDC.Keytab("etl")}}
-	for _, o.Config = range []properties{{"type": "hive", "uri": cluster.Metastore.URI}, {"type": "hadoop", "warehouse": "hdfs://hacluster/tmp/lake"}} {
-		t.Run(o.kind(), func(t *testing.T) { behavesAsACatalog(t, o) })
+	for _, protection := range []string{"", "authentication", "integrity"} {
+		t.Run("protection "+protection, func(t *testing.T) {
+			cluster := testserver.Start(t, testserver.HadoopOptions{Protection: protection}.Start)
+			o := Options{HadoopConfPath: cluster.Conf, HadoopConfig: properties{storage.UserKey: "etl"}}
+			if protection != "" {
+				o.Kerberos = kerberos.Options{Config: cluster.KDC.Config, Principal: "etl", Keytab: cluster.KDC.Keytab("etl")}
+			}
+			for _, o.Config = range []properties{{"type": "hive", "uri": cluster.Metastore.URI}, {"type": "hadoop", "warehouse": "hdfs://hacluster/tmp/lake"}} {
+				t.Run(o.kind(), func(t *testing.T) { behavesAsACatalog(t, o) })
+			}
+		})
 	}
 }
 

@@ -173,6 +173,9 @@ func (n *namer) free(f stagedFile) (string, error) {
 		if number == 0 && n.SingleFile {
 			path = stem + n.extension()
 		}
+		if n.chosen != nil && f.Name == "" { // only this commit has such names, and it chooses them once
+			return path, nil
+		}
 		if taken, err := storage.Exists(n.ctx, n.system, path); !taken {
 			return path, err
 		}

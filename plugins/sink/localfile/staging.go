@@ -52,15 +52,11 @@ func readReceipts(receipts [][]byte) (all []stagedFile, err error) {
 type volume struct {
 	ctx    context.Context
 	system storage.FS
-	// atOnce is how many files are worth moving or removing side by side.
 	atOnce int
 }
 
 func (s *sink) connect(ctx context.Context) (v volume, err error) {
-	const requestsAtOnce = 16
-	if v.ctx, v.atOnce = ctx, 1; s.where.Remote() {
-		v.atOnce = requestsAtOnce
-	}
+	v.ctx, v.atOnce = ctx, s.where.AtOnce()
 	v.system, err = s.where.Connect(ctx)
 	return v, err
 }

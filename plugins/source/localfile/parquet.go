@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/errgroup"
 
 	"nexus/plugins/internal/format"
 	"nexus/plugins/internal/parquetfile"
@@ -30,27 +31,54 @@ func withParquet(f *file, use func(*parquetfile.Reader) error) error {
 	return err
 }
 
+// eachFooter visits the files in their order, and opens remote ones ahead.
+func (t *fileTable) eachFooter(ctx context.Context, visit func(*file, *parquetfile.Reader) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(t.where.AtOnce())
+	turn := make(chan struct{})
+	close(turn)
+	for _, f := range t.files {
+		mine, next := turn, make(chan struct{})
+		turn = next
+		group.Go(func() error {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			return withParquet(f, func(r *parquetfile.Reader) (err error) {
+				select {
+				case <-ctx.Done():
+					return ctx.Err()
+				case <-mine:
+				}
+				if err = visit(f, r); err == nil {
+					close(next)
+				}
+				return err
+			})
+		})
+	}
+	return group.Wait()
+}
+
 // readFooters learns each file's row groups and, without a schema, the union of the files' columns.
 func (t *fileTable) readFooters(ctx context.Context) error {
 	declared, found := t.stored != nil, make([]bool, len(t.stored))
-	for _, f := range t.files {
-		err := withParquet(f, func(r *parquetfile.Reader) error {
-			f.rowGroups = r.RowGroups()
-			places, err := match(t.stored, r.Names())
-			if err == nil && !declared {
-				err = t.unite(r, places)
-			}
-			if err != nil {
-				return fmt.Errorf("%s: %w", f.path, err)
-			}
-			for i := range found {
-				found[i] = found[i] || places[i] >= 0
-			}
-			return ctx.Err()
-		})
-		if err != nil {
-			return err
+	err := t.eachFooter(ctx, func(f *file, r *parquetfile.Reader) error {
+		f.rowGroups = r.RowGroups()
+		places, err := match(t.stored, r.Names())
+		if err == nil && !declared {
+			err = t.unite(r, places)
 		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", f.path, err)
+		}
+		for i := range found {
+			found[i] = found[i] || places[i] >= 0
+		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	for i, inSomeFile := range found {
 		if name := t.stored[i].Name; !inSomeFile && len(t.files) > 0 && !slices.Contains(t.partitionKeys, name) {
