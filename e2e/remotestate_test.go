@@ -3,8 +3,11 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -44,7 +47,7 @@ func (m machine) advances(p *process) *process {
 	return p.until("a checkpoint", func() bool { return m.epoch() > before })
 }
 
-func fakeIDs(rows int, sink string) files {
+func streamOfIDs(rows int, sink string) files {
 	return files{"job.conf": fmt.Sprintf(`env { job.mode = STREAMING, parallelism = 1, checkpoint.interval = 100, read_limit.rows_per_second = ${pace:5000} }
 		source { LocalFile { path = ${input}, file_format_type = csv } }
 		sink { %s }`, sink), "in.csv": numberedCSV(rows)}
@@ -54,7 +57,7 @@ func TestSpooledRowsSurviveTheLossOfTheMachine(t *testing.T) {
 	t.Parallel()
 	kills, state := tier.Scale(3, 20), newRemoteState()
 	rows, to := kills*50_000, postgres(t).NewDatabase(t).Run("CREATE TABLE t (id INT, note TEXT)")
-	job := fakeIDs(rows, jdbcSink(to, "table = t, is_exactly_once = true"))
+	job := streamOfIDs(rows, jdbcSink(to, "table = t, is_exactly_once = true"))
 	first, second := newMachine(t, state, job), newMachine(t, state, job)
 	input := []string{"-i", "input=" + first.path("in.csv")}
 	for kill := range kills {
@@ -76,7 +79,7 @@ func TestAFrozenProcessIsTakenOverAndSavesNoMore(t *testing.T) {
 	const rows = 200_000
 	r, state := onS3(t), newRemoteState()
 	folder := r.folder(t, nil)
-	job := fakeIDs(rows, r.block("file_format_type = json, path = "+folder))
+	job := streamOfIDs(rows, r.block("file_format_type = json, path = "+folder))
 	first, second := newMachine(t, state, job), newMachine(t, state, job)
 	input := []string{"-i", "input=" + first.path("in.csv")}
 	frozen := first.advances(first.run(input...)).signal(syscall.SIGSTOP)
@@ -85,4 +88,31 @@ func TestAFrozenProcessIsTakenOverAndSavesNoMore(t *testing.T) {
 	second.advances(successor).signal(os.Interrupt).exits(0)
 	second.run(append(input, fullSpeed...)...).exits(0)
 	sdktest.Equal(t, "ids", r.ids(t, folder), upTo(rows))
+}
+
+func TestStateOnS3SurvivesLostRepliesAndNeedsConditionalWrites(t *testing.T) {
+	const rows = 5000
+	to := newSQLite(t).Run("CREATE TABLE t (id INT, note TEXT)")
+	m := newMachine(t, newRemoteState(), streamOfIDs(rows, jdbcSink(to, "table = t")))
+	m.rewrite("job.mode", "job.retry.interval.seconds = 0, job.mode")
+	var saves atomic.Int64
+	var careless atomic.Bool
+	m.env = append(m.env, "AWS_ENDPOINT_URL="+beforeS3(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		status := 0
+		if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "/state") {
+			status = map[int64]int{5: http.StatusInternalServerError, 9: http.StatusBadRequest}[saves.Add(1)] // the client repeats only the first
+		}
+		if careless.Load() && r.Method == http.MethodPut {
+			status = http.StatusOK
+		}
+		if status != 0 {
+			w.WriteHeader(status)
+			w = httptest.NewRecorder()
+		}
+		server.ServeHTTP(w, r)
+	}))
+	m.run("-i", "input=in.csv").exits(0, "cannot save the job's state", "trying again")
+	expect(t, to, "SELECT COUNT(*), COUNT(DISTINCT id) FROM t", fmt.Sprint(rows, "|", rows))
+	careless.Store(true)
+	m.run("-i", "input=in.csv").exits(1, "ignores If-None-Match")
 }

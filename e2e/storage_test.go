@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"log"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -202,18 +204,13 @@ func TestPartitionedParquetComesBackFromARemoteFolder(t *testing.T) {
 	})
 }
 
-// failingS3 returns an endpoint that answers with an error where fails says so.
-func failingS3(t *testing.T, fails func(*http.Request) bool) string {
+// beforeS3 returns an endpoint whose requests go to serve, which may pass them on to the real server.
+func beforeS3(t *testing.T, serve func(w http.ResponseWriter, r *http.Request, server http.Handler)) string {
 	server, err := url.Parse(s3(t).Endpoint)
 	tier.Check(t, err)
 	relay := httputil.NewSingleHostReverseProxy(server)
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if fails(r) {
-			w.WriteHeader(http.StatusBadRequest)
-		} else {
-			relay.ServeHTTP(w, r)
-		}
-	}))
+	relay.ErrorLog = log.New(io.Discard, "", 0)
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(w, r, relay) }))
 	t.Cleanup(front.Close)
 	return front.URL
 }
@@ -222,9 +219,13 @@ func TestS3MayFailBetweenACopyAndItsRemovalOrWithinAFile(t *testing.T) {
 	r := onS3(t)
 	from, to := r.folder(t, files{"in.csv": numberedCSV(100_000)}), r.folder(t, nil)
 	var removals, reads atomic.Int64
-	r.options = strings.Replace(r.options, s3(t).Endpoint, failingS3(t, func(r *http.Request) bool {
-		return r.Method == http.MethodDelete && strings.HasSuffix(r.URL.Path, ".part") && reads.Load() > 8 && removals.Add(1) == 1 ||
-			r.Header.Get("Range") != "" && reads.Add(1) == 6
+	r.options = strings.Replace(r.options, s3(t).Endpoint, beforeS3(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Method == http.MethodDelete && strings.HasSuffix(r.URL.Path, ".part") && reads.Load() > 8 && removals.Add(1) == 1 ||
+			r.Header.Get("Range") != "" && reads.Add(1) == 6 {
+			w.WriteHeader(http.StatusBadRequest)
+		} else {
+			server.ServeHTTP(w, r)
+		}
 	}), 1)
 	job := "env { job.retry.interval.seconds = 0 }\nsource { " + r.block("file_format_type = csv, file_split_size = 300000, schema.fields { id = int, note = string }, path = "+from) +
 		" }\nsink { " + r.block(`file_format_type = json, batch_size = 30000, file_name_expression = "${uuid}", path = `+to) + " }"
