@@ -57,7 +57,10 @@ func (a *attempt) bind(ctx context.Context, record *checkpoint.Record) error {
 	for _, id := range dropped {
 		a.log.Warn(fmt.Sprintf("%s is no longer in the job, so its state is dropped", id))
 	}
-	return err
+	if err != nil || record.Final {
+		return err
+	}
+	return a.loadMemories(ctx, record)
 }
 
 func (a *attempt) newCoordinator(record *checkpoint.Record) {

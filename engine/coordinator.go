@@ -42,6 +42,14 @@ func (c *Coordinator) Start() {
 	// Planning may refuse to resume, so it comes before save modes. The plan is saved before it is read.
 	c.ToPlan = slices.Sorted(maps.Keys(c.Record.Sources))
 	c.Agenda = []Action{ActCommit, ActAcknowledge, ActPlan, ActMigrate, ActSave, ActDiscard, ActAssign}
+	if c.unshown() {
+		c.Agenda = slices.Insert(c.Agenda, len(c.Agenda)-1, ActShow)
+	}
+}
+
+// unshown reports whether an aggregate owes the results of saved notes.
+func (c *Coordinator) unshown() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.Record.Memories)), func(m checkpoint.Memory) bool { return m.Unshown })
 }
 
 // Ended reports whether the attempt is over: finished if Record.Final, else stopped.
@@ -103,7 +111,7 @@ func (c *Coordinator) Complete(result Result) {
 		if c.ToAssign, c.Started = nil, true; c.exhausted() {
 			c.Agenda = []Action{ActCut}
 		}
-	case ActSave, ActDiscard, ActForget:
+	case ActSave, ActDiscard, ActShow, ActForget:
 	}
 }
 
@@ -139,9 +147,13 @@ func (c *Coordinator) exhausted() bool {
 }
 
 func (c *Coordinator) afterCut(cut Cut) {
-	c.apply(cut)
-	c.Record.Final = c.exhausted()
-	if changed := len(cut.Marks)+len(cut.Receipts)+len(cut.Counts) > 0; changed || c.Record.Final {
+	drained := c.exhausted()
+	if c.apply(cut); cut.Memories != nil {
+		c.Record.Memories = cut.Memories
+	}
+	// An aggregate learns of the end at the cut after it, and its last results need one more.
+	c.Record.Final = c.exhausted() && (!cut.Remembers || drained && !c.unshown())
+	if changed := len(cut.Marks)+len(cut.Receipts)+len(cut.Counts)+len(cut.Memories) > 0; changed || c.Record.Final {
 		c.Record.Epoch++
 		for id, sink := range c.Record.Sinks {
 			sink.Due = c.Record.Final || !c.Holding[id] && len(sink.Receipts) > 0
@@ -153,6 +165,9 @@ func (c *Coordinator) afterCut(cut Cut) {
 	case c.Record.Final:
 		c.Agenda = slices.Concat([]Action{ActFinish}, c.Agenda, []Action{ActSave, ActDiscard, ActForget})
 		return
+	case c.Stopping && c.Streaming && c.unshown() && !c.Record.Altering:
+		c.Agenda = append(c.Agenda, ActShow, ActCut)
+		return
 	case c.Stopping && c.Streaming:
 		c.Agenda = append(c.Agenda, ActSave, ActDiscard, ActFinish)
 		return
@@ -161,6 +176,9 @@ func (c *Coordinator) afterCut(cut Cut) {
 		return
 	case len(cut.Altered) > 0:
 		c.Agenda = append(c.Agenda, ActMigrate, ActSave)
+	}
+	if c.unshown() {
+		c.Agenda = append(c.Agenda, ActShow)
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.Record.Sources)) {
 		if len(c.Record.Sources[id].Ended) > 0 {

@@ -21,6 +21,9 @@ type step struct {
 	transform *stage
 	apply     sdk.Apply
 	outputs   []*flow
+	// keeping and memory are nil unless the transform remembers the rows.
+	keeping *sdk.Keeping
+	memory  *memory
 }
 
 // delivery is a sink bound to a table.
@@ -54,7 +57,7 @@ func bind(ctx context.Context, from *stage, t *table.Table) (*flow, error) {
 			errs = append(errs, next.fail(err))
 			continue
 		}
-		s := &step{transform: next, apply: apply}
+		s := &step{transform: next, apply: apply, keeping: sdk.Keep(next.Transform, t)}
 		for _, out := range tables {
 			output, err := bind(ctx, next, out)
 			s.outputs, errs = append(s.outputs, output), append(errs, err)
@@ -90,6 +93,9 @@ func (r *reading) push(from *stage, f *flow, b table.Batch) error {
 		}
 	}
 	for _, s := range f.steps {
+		if r.repairing && s.keeping != nil {
+			continue
+		}
 		watch.handed(from.node, s.transform.node, b.Len())
 		if err := r.transform(from, s, b); err != nil {
 			return s.transform.fail(err)

@@ -102,9 +102,7 @@ func (g *gate) mark(m Mark, s stride) (staged int) {
 	} else {
 		g.marks[key], g.epoch.Marks = len(g.epoch.Marks), append(g.epoch.Marks, m)
 	}
-	for key, rows := range s.counts {
-		g.counts.add(key.stage, key.table, rows)
-	}
+	g.countLocked(s.counts)
 	g.epoch.Receipts = append(g.epoch.Receipts, s.receipts...)
 	if g.staged += s.bytes; s.altered != nil {
 		g.altered = append(g.altered, s.altered)
@@ -118,6 +116,19 @@ func (g *gate) mark(m Mark, s stride) (staged int) {
 		g.changed.Broadcast()
 	}
 	return g.staged
+}
+
+// count adds to the current epoch what no reader has done.
+func (g *gate) count(counts tally) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.countLocked(counts)
+}
+
+func (g *gate) countLocked(counts tally) {
+	for key, rows := range counts {
+		g.counts.add(key.stage, key.table, rows)
+	}
 }
 
 // close follows shut. It waits until no reader is inside, and returns the epoch that ends there.

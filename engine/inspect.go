@@ -143,6 +143,10 @@ type Watcher struct {
 // Scan reads the sources through the transforms. It may be repeated.
 func (in *Inspection) Scan(ctx context.Context, w Watcher) error {
 	var pieces atomic.Uint64
+	memories, err := in.pipeline.findMemories()
+	if err != nil {
+		return err
+	}
 	for _, source := range in.pipeline.sources {
 		s := &scan{Inspection: in, Watcher: w, source: source, readers: source.parallelism, pieces: &pieces}
 		if in.inOrder {
@@ -150,6 +154,13 @@ func (in *Inspection) Scan(ctx context.Context, w Watcher) error {
 		}
 		if err := s.run(ctx); err != nil {
 			return in.Hide(source.fail(err))
+		}
+	}
+	for _, m := range memories {
+		p := (&scan{Inspection: in, Watcher: w, source: m.feeders[0].source, pieces: &pieces}).newPiece(ctx)
+		show := func(b table.Batch) error { return m.step.keeping.Show(p.ctx, b, pieceOutput{piece: p, step: m.step}) }
+		if err := p.outcome(m.Absorb(ctx, m.takeNotes(sdk.Moment{Ended: true}), show)); err != nil {
+			return in.Hide(m.step.transform.fail(err))
 		}
 	}
 	return nil

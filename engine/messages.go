@@ -31,6 +31,8 @@ const (
 	ActDiscard Action = "discard"
 	// ActAssign starts reading Coordinator.ToAssign, and lets paused readers go on.
 	ActAssign Action = "assign"
+	// ActShow has the aggregates absorb the notes that are saved, and emit their results.
+	ActShow Action = "show"
 	// ActForget removes the record, so that the job's next start is a new run.
 	ActForget Action = "forget"
 )
@@ -76,6 +78,9 @@ type Cut struct {
 	Receipts []Receipt `json:"receipts,omitempty"`
 	Counts   []Count   `json:"counts,omitempty"`
 	Altered  []Altered `json:"altered,omitempty"`
+	// Remembers says that the job has aggregates. Memories is nil unless their state has changed.
+	Remembers bool                         `json:"remembers,omitempty"`
+	Memories  map[string]checkpoint.Memory `json:"memories,omitempty"`
 }
 
 // Mark is how far a split has got.

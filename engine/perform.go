@@ -17,9 +17,11 @@ func (a *attempt) perform(ctx context.Context, action Action) (result Result, er
 	record := a.coordinator.Record
 	switch action {
 	case ActCut:
-		if result.Cut, a.altered, err = a.worker.cut(ctx, a.coordinator.Stopping); err == nil {
-			err = a.settle(ctx, record, &result.Cut)
+		if result.Cut, a.altered, err = a.worker.cut(ctx, a.coordinator.Stopping, a.coordinator.exhausted()); err == nil {
+			err = errors.Join(a.settle(ctx, record, &result.Cut), a.saveNotes(record, &result.Cut))
 		}
+	case ActShow:
+		err = errors.Join(record.SweepNotes(a.store.Folder()), a.worker.show(ctx, a.lane))
 	case ActFinish:
 		result.Late, err = a.collectLate(ctx, func() error { return a.finish(ctx, record) })
 	case ActSave:
@@ -38,7 +40,7 @@ func (a *attempt) perform(ctx context.Context, action Action) (result Result, er
 	case ActPlan:
 		result.Plans, err = a.plan(ctx, record)
 	case ActDiscard:
-		err = a.pipeline.discard(ctx, record, record.Final)
+		err = errors.Join(a.pipeline.discard(ctx, record, record.Final), record.SweepNotes(a.store.Folder()))
 	case ActAssign:
 		a.assign(record)
 	case ActForget:
@@ -137,6 +139,11 @@ func (a *attempt) migrate(ctx context.Context, record *checkpoint.Record) (map[s
 	defer a.pipeline.binding.Unlock()
 	for _, change := range a.altered {
 		change.pool.adopt(change.flow)
+	}
+	if len(a.altered) > 0 {
+		if err := a.refitMemories(record); err != nil {
+			return nil, err
+		}
 	}
 	type sinkTarget struct{ sink, target string }
 	used := map[sinkTarget]bool{}

@@ -60,6 +60,8 @@ type pipeline struct {
 	// binding serialises Bind calls, and guards the flows of the sources.
 	binding sync.Mutex
 	late    late
+	// memories are in an order in which none feeds an earlier one.
+	memories []*memory
 	// saved is the number of the last saved checkpoint.
 	saved atomic.Int64
 }

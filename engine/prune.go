@@ -5,7 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
+	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 
 	"nexus/sdk"
 	"nexus/table"
@@ -56,7 +56,7 @@ func prune(source *stage, f *flow) *pruned {
 	}
 	for i, c := range f.table.Columns {
 		if p.narrow.Index(c.Name) < 0 {
-			p.nulls[i] = array.MakeArrayOfNull(memory.DefaultAllocator, c.Type.Arrow(), defaultBatchRows)
+			p.nulls[i] = array.MakeArrayOfNull(arrowmemory.DefaultAllocator, c.Type.Arrow(), defaultBatchRows)
 		}
 	}
 	return p
@@ -72,7 +72,7 @@ func (p *pruned) widen(b table.Batch) table.Batch {
 		case b.Len() <= nulls.Len():
 			arrays[i] = array.NewSlice(nulls, 0, int64(b.Len()))
 		default:
-			arrays[i] = array.MakeArrayOfNull(memory.DefaultAllocator, nulls.DataType(), b.Len())
+			arrays[i] = array.MakeArrayOfNull(arrowmemory.DefaultAllocator, nulls.DataType(), b.Len())
 		}
 	}
 	b.Table, b.Rows = p.table, table.NewBatch(p.table, arrays, b.Len()).Rows

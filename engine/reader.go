@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"nexus/engine/checkpoint"
 	"nexus/sdk"
@@ -28,16 +29,22 @@ type reading struct {
 	// letters go on their way before the next mark.
 	letters letterBox
 	lane    *lane
+	ears    map[*memory]*ear
+	started time.Time
 }
 
-func (r *reading) run() (err error) {
-	r.lane = r.source.job.watch.newReader(r.source.node, r.split.ID, r.split.Endless)
+func (p *readerPool) newReading(ctx context.Context, split checkpoint.Split, slot int, l *lane) *reading {
+	r := &reading{readerPool: p, ctx: ctx, split: split, slot: slot, lane: l, ears: map[*memory]*ear{}, started: time.Now()}
 	r.letters.send = func(d *delivery, b table.Batch) error {
 		if err := r.enter(); err != nil {
 			return err
 		}
 		return r.deliver(r.source, d, b)
 	}
+	return r
+}
+
+func (r *reading) run() (err error) {
 	defer func() {
 		r.private.close()
 		r.lane.close(err == nil)
@@ -52,6 +59,9 @@ func (r *reading) run() (err error) {
 		return err
 	}
 	if r.stride.receipts, err = r.private.prepare(r.ctx, &r.stride.counts); err != nil {
+		return err
+	}
+	if err := r.returnListeners(); err != nil {
 		return err
 	}
 	return r.mark(true)
@@ -206,6 +216,9 @@ type readerPool struct {
 	busy    []bool // by slot
 	endless int    // how many have been started
 	ordered bool   // one split at a time
+	live    map[*reading]bool
+	// lastEnded is when a split last did.
+	lastEnded time.Time
 }
 
 // adopt makes f the flow of its table, in place of an earlier version's.

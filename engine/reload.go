@@ -26,6 +26,9 @@ func (j *Job) Reload(record *checkpoint.Record, name string) error {
 	if record.Epoch == 0 {
 		return errors.New("the job has no checkpoint yet, so it reads every table from its start anyway")
 	}
+	if len(record.Memories) > 0 {
+		return errors.New("the job has aggregates, which would count the table's rows twice; reset the whole job")
+	}
 	for id, sink := range record.Sinks {
 		if len(sink.Receipts) > 0 && !sink.Due {
 			return fmt.Errorf("the sink %s holds rows until the job ends, and would get the table twice; reset the whole job", id)

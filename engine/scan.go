@@ -159,7 +159,12 @@ func (p *piece) transform(s *step, b table.Batch) error {
 		turns <- struct{}{} // whoever has a turn gives it up when the scan ends
 		defer func() { <-turns }()
 	}
-	return s.apply(p.ctx, b, pieceOutput{p, s})
+	out := pieceOutput{piece: p, step: s}
+	if s.memory != nil {
+		out.listener = s.memory.listen()
+		defer s.memory.giveBack(out.listener)
+	}
+	return s.apply(p.ctx, b, out)
 }
 
 func (p *piece) Reject(row *sdk.BadRow) error { return p.reject(p.source, row) }
@@ -186,9 +191,13 @@ func (p *piece) Hold() error                      { return context.Cause(p.ctx) 
 func (*piece) Count(table.Name, sdk.Counter, int) {}
 
 type pieceOutput struct {
-	piece *piece
-	step  *step
+	piece    *piece
+	step     *step
+	listener sdk.Listener
 }
+
+// Listener is for sdk.ListenerOf.
+func (o pieceOutput) Listener() sdk.Listener { return o.listener }
 
 func (o pieceOutput) Emit(b table.Batch) error {
 	for _, f := range o.step.outputs {

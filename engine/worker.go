@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"nexus/engine/checkpoint"
 	"nexus/sdk"
@@ -51,7 +52,7 @@ func startWorker(ctx context.Context, settings *Settings, p *pipeline, record *c
 		in.sink.writers.place(in.delivery)
 	}
 	for _, s := range p.sources {
-		pool := &readerPool{worker: w, source: s, limiter: newLimiter(settings, s), busy: make([]bool, s.parallelism), pruned: map[*table.Table]*pruned{}}
+		pool := &readerPool{worker: w, source: s, limiter: newLimiter(settings, s), busy: make([]bool, s.parallelism), pruned: map[*table.Table]*pruned{}, live: map[*reading]bool{}}
 		for _, f := range s.flows {
 			f.eachDelivery(func(d *delivery) { d.sink.writers.place(d) })
 			pool.flows.Store(f.table, f)
@@ -146,15 +147,18 @@ func (w *worker) fillSlots(pool *readerPool) {
 }
 
 func (w *worker) read(pool *readerPool, split checkpoint.Split, slot int) {
+	r := pool.newReading(w.ctx, split, slot, pool.source.job.watch.newReader(pool.source.node, split.ID, split.Endless))
+	pool.live[r] = true
 	w.running.Go(func() {
-		r := &reading{readerPool: pool, ctx: w.ctx, split: split, slot: slot}
 		if err := r.run(); err != nil {
 			w.fail(err)
 			return
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
+		delete(pool.live, r)
 		if w.reading--; !split.Endless {
+			pool.lastEnded = time.Now()
 			pool.busy[slot] = false
 			w.fillSlots(pool)
 		}
@@ -166,11 +170,12 @@ func (w *worker) read(pool *readerPool, split checkpoint.Split, slot int) {
 
 // cut ends an epoch: readers pause at their marks, a barrier goes into every queue, and the writers
 // prepare. The readers go on at once, unless the job is stopping or a table is changing.
-func (w *worker) cut(ctx context.Context, stopping bool) (Cut, []*alteration, error) {
+func (w *worker) cut(ctx context.Context, stopping, drained bool) (Cut, []*alteration, error) {
 	cut, altered, err := w.gate.close(ctx)
 	if err != nil {
 		return cut, nil, err
 	}
+	w.takeNotes(drained)
 	var answers []chan prepared
 	for _, s := range w.pipeline.sinks {
 		for _, q := range s.writers.queues {

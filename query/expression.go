@@ -306,8 +306,8 @@ func (p *Parser) function(at int, name string) *Expr {
 		for p.Eat(",") || p.Eat("FROM") || p.Eat("FOR") {
 			args = append(args, p.Expression())
 		}
-	case "COUNT", "SUM", "AVG", "MIN", "MAX":
-		p.Fail(Errorf(at, "%s needs many rows, and a query sees one at a time", name).Suggest("aggregate in the source's or the target's database"))
+	case "COUNT", "SUM", "AVG", "MIN", "MAX", "APPROX_COUNT_DISTINCT":
+		return p.aggregate(at, name)
 	}
 	return p.call(at, name, append(args, p.list(")")...)...)
 }

@@ -15,7 +15,11 @@ type Select struct {
 	Joins []Join
 	Views []View
 	Where *Expr
-	At    int
+	// Window is that of FROM TABLE(TUMBLE(...)). One in GROUP BY is a call there.
+	Window  *Window
+	GroupBy []*Expr
+	Having  *Expr
+	At      int
 }
 
 // Item is one entry of the select list. Without an Expr, it is a star.
@@ -52,11 +56,11 @@ func Parse(text string) (*Select, *Error) {
 	return s, p.Err
 }
 
-var unsupported = []string{"JOIN", "RIGHT", "FULL", "CROSS", "GROUP", "ORDER", "LIMIT", "HAVING", "UNION", "DISTINCT", "OVER"}
+var unsupported = []string{"JOIN", "RIGHT", "FULL", "CROSS", "ORDER", "LIMIT", "UNION", "DISTINCT", "OVER"}
 
 func (p *Parser) refuseUnsupported() {
 	if p.Is(unsupported...) {
-		p.Fail(Errorf(p.At, "%s is not supported: a query sees one row of one table at a time", strings.ToUpper(p.Text)).
+		p.Fail(Errorf(p.At, "%s is not supported here", strings.ToUpper(p.Text)).
 			Suggest("do that in the source's or the target's database"))
 	}
 }
@@ -76,6 +80,8 @@ func (p *Parser) Select() *Select {
 	if p.Expect("FROM"); p.Eat("(") {
 		s.Inner = p.Select()
 		p.Expect(")")
+	} else if p.Eat("TABLE (") {
+		p.windowed(s)
 	} else {
 		s.From = p.TableName()
 	}
@@ -97,6 +103,12 @@ func (p *Parser) Select() *Select {
 	}
 	if p.Eat("WHERE") {
 		s.Where = p.Expression()
+	}
+	for more := p.Eat("GROUP BY"); more; more = p.Eat(",") {
+		s.GroupBy = append(s.GroupBy, p.Expression())
+	}
+	if p.Eat("HAVING") {
+		s.Having = p.Expression()
 	}
 	p.refuseUnsupported()
 	return s

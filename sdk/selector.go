@@ -49,6 +49,11 @@ func (s *selector) Needs(in *table.Table) Condition {
 	return Needs(chosen, in)
 }
 
+func (s *selector) Keep(in *table.Table) *Keeping {
+	chosen, _ := s.choose(in)
+	return Keep(chosen, in)
+}
+
 func (s *selector) each(call func(Transform) error) error {
 	err := call(s.general)
 	for _, path := range slices.Sorted(maps.Keys(s.byTable)) {

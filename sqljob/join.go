@@ -109,7 +109,9 @@ func markUsed(used map[*column]bool, s *query.Select, number int, d *declaration
 	for _, view := range s.Views {
 		view.Array.Walk(mark)
 	}
-	s.Where.Walk(mark)
+	for _, e := range append(slices.Clip(s.GroupBy), s.Where, s.Having) {
+		e.Walk(mark)
+	}
 }
 
 // pick has a lookup add the used columns in their declared types. A bare DECIMAL keeps its own size.

@@ -64,8 +64,10 @@ type converter struct {
 
 	tables map[string]*declaration
 	// settings are the lines of /* config */, and env the SET statements.
-	settings                   []query.Token
-	env                        []option
+	settings []query.Token
+	env      []option
+	// remembering are the settings for the queries that aggregate.
+	remembering                []option
 	sources, transforms, sinks []*block
 	// outputs are the plugin_output names in use.
 	outputs   map[string]bool

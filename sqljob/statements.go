@@ -16,6 +16,8 @@ type declaration struct {
 	columns          []column
 	key, partitionBy []string
 	with             []property
+	// lateness is what the WATERMARK on the column timed allows, as HOCON.
+	timed, lateness string
 	// view is the query of a view.
 	view *selection
 	// output is the name of its rows once they are read, and sink its block once it is written.
@@ -105,6 +107,10 @@ func (c *converter) setting() {
 	case strings.EqualFold(value, "automatic") && name == "execution.runtime-mode":
 	case settingNames[name] != "":
 		c.env = append(c.env, option{settingNames[name], quote(duration(name, value)), at})
+	case name == "table.exec.source.idle-timeout":
+		c.remembering = append(c.remembering, option{"idle_timeout", quote(duration(name, value)), at})
+	case name == "state_limit_mb":
+		c.remembering = append(c.remembering, option{name, quote(value), at})
 	case slices.Contains(own, name), strings.HasPrefix(name, "job."), strings.HasPrefix(name, "read_limit."):
 		c.env = append(c.env, option{name, quote(value), at})
 	default:
@@ -191,10 +197,7 @@ func (c *converter) element(d *declaration) {
 		c.Eat("NOT ENFORCED")
 		return
 	case c.Eat("WATERMARK FOR"):
-		c.Name()
-		c.Expect("AS")
-		c.Expression()
-		c.warn(at, "a WATERMARK has no effect on a query that sees one row at a time")
+		c.watermark(d, at)
 		return
 	}
 	next := column{name: c.Name()}

@@ -52,6 +52,7 @@ func (c *converter) connect(input string, s *selection, to *declaration, listed 
 	}
 	if s != nil {
 		input = c.transform(input, "into_"+to.name.Text, s.text, s.At, columns)
+		c.tune(s.Select)
 	}
 	if listed != nil {
 		input = c.inDeclaredOrder(input, to, listed, at)
@@ -92,6 +93,7 @@ func (c *converter) read(d *declaration, at int) string {
 	case d.output != "":
 	case d.view != nil:
 		d.output = c.transform(c.rows(d.view.Select), d.name.Text, d.view.text, d.view.At, nil)
+		c.tune(d.view.Select)
 	default:
 		d.output = c.readSource(d, at)
 	}

@@ -78,3 +78,30 @@ func (b Batch) Partition(key []int, n int) []Batch {
 	}
 	return parts
 }
+
+// AppendFromKey appends the value whose Vector.AppendKey some bytes start with, and returns the bytes after it.
+func (b *Builder) AppendFromKey(key []byte) (rest []byte) {
+	header, size := binary.Uvarint(key)
+	switch key = key[size:]; {
+	case header == 0:
+		b.Null()
+	case b.Type.ID == Boolean:
+		b.Bool(header == 2)
+	case b.Type.Nested():
+		for range header - 1 {
+			for _, child := range b.Children {
+				key = child.AppendFromKey(key)
+			}
+		}
+		b.Close()
+	case b.Type.Integer():
+		b.Int(int64(binary.BigEndian.Uint64(key)))
+		return key[8:]
+	case b.width == 0:
+		b.Bytes(key[:header-1])
+		return key[header-1:]
+	default:
+		return key[copy(b.Extend(1), key):]
+	}
+	return key
+}

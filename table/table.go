@@ -49,6 +49,8 @@ type Column struct {
 	Comment string  `json:"comment,omitempty"`
 	// Volatile says that a row gets another value each time that it is read, as from UUID().
 	Volatile bool `json:"volatile,omitempty"`
+	// Clock says that it is the time at which the job handles the row, as from PROCTIME().
+	Clock bool `json:"clock,omitempty"`
 	// Native lets a target of the same system declare the column as its source does.
 	Native Native `json:"native,omitzero"`
 }
@@ -118,6 +120,8 @@ type Definition struct {
 	Metadata []Column `json:"metadata,omitempty"`
 	// Changelog says that rows may be updates and deletes.
 	Changelog bool `json:"changelog,omitempty"`
+	// StrayDeletes says that a delete may be for a row that never came, which only a target with a key can bear.
+	StrayDeletes bool `json:"strayDeletes,omitempty"`
 	// Generation counts the times that the table was emptied.
 	Generation int `json:"generation,omitempty"`
 	// Prunes says that a target drops the columns which the table loses. Otherwise it keeps them.

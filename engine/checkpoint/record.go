@@ -32,6 +32,8 @@ type Record struct {
 	Altering bool               `json:"altering,omitempty"`
 	Sources  map[string]*Source `json:"sources"`
 	Sinks    map[string]*Sink   `json:"sinks"`
+	// Memories are those of the aggregates.
+	Memories map[string]Memory `json:"memories,omitempty"`
 }
 
 // RowsRead adds up the rows of all the sources.

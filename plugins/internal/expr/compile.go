@@ -21,6 +21,7 @@ type scope struct {
 	// qualifiers may stand before a column.
 	qualifiers []string
 	joins      []query.Join
+	windowed   bool
 	used       map[int]bool
 }
 
@@ -66,6 +67,9 @@ func (s *scope) compile(e *query.Expr) (*node, error) {
 		return number(e)
 	case query.Path:
 		return s.path(e)
+	}
+	if e.IsAggregate() {
+		return nil, query.Errorf(e.At, "an aggregate can stand only in the select list and in HAVING, and not inside another")
 	}
 	c := &call{Expr: e}
 	for _, argument := range e.Args {
@@ -184,10 +188,7 @@ func (s *scope) input(i int) *node {
 }
 
 func (s *scope) path(e *query.Expr) (*node, error) {
-	column, inner, err := s.joined(e)
-	if err == nil && column < 0 {
-		column, inner, err = s.own(e)
-	}
+	column, inner, err := s.find(e)
 	if err != nil {
 		return nil, err
 	}
@@ -199,6 +200,14 @@ func (s *scope) path(e *query.Expr) (*node, error) {
 		}
 	}
 	return n, nil
+}
+
+// find returns the column that a path starts with, and the rest of the path.
+func (s *scope) find(e *query.Expr) (column int, rest []string, err error) {
+	if column, rest, err = s.joined(e); err != nil || column >= 0 {
+		return column, rest, err
+	}
+	return s.own(e)
 }
 
 // own finds the column of the query's table that a path starts with.

@@ -11,7 +11,7 @@ import (
 // Needs implements sdk.Filtering, with what the WHERE says of single columns and constants.
 func (q *Query) Needs(in *table.Table) sdk.Condition {
 	root := q.Root()
-	if root.Where == nil || len(root.Views) > 0 {
+	if root.Where == nil || len(root.Views) > 0 || root.Window != nil {
 		return sdk.Condition{}
 	}
 	return q.scope(root, in).condition(root.Where, false)

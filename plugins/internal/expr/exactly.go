@@ -3,7 +3,7 @@ package expr
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
+	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 
 	"nexus/table"
 )
@@ -37,12 +37,12 @@ func Exactly(from, to table.Type) Conversion {
 		second, secondFailures := run(array.NewSlice(values, int64(middle), int64(values.Len())))
 		copy(failures, firstFailures)
 		copy(failures[middle:], secondFailures)
-		whole, err := array.Concatenate([]arrow.Array{first, second}, memory.DefaultAllocator)
+		whole, err := array.Concatenate([]arrow.Array{first, second}, arrowmemory.DefaultAllocator)
 		if err != nil {
 			for row := range failures {
 				failures[row] = err
 			}
-			whole = array.MakeArrayOfNull(memory.DefaultAllocator, to.Arrow(), values.Len())
+			whole = array.MakeArrayOfNull(arrowmemory.DefaultAllocator, to.Arrow(), values.Len())
 		}
 		return whole, failures
 	}

@@ -36,7 +36,7 @@ func (s *scope) explode(view query.View, env sdk.Env) (*program, error) {
 		element.Name = in.Columns[e.place].Name
 		e.out.Columns[e.place] = element
 	}
-	return &program{in, e.out, in.All(), e.apply}, nil
+	return &program{in: in, out: e.out, used: in.All(), apply: e.apply}, nil
 }
 
 func (e *exploder) apply(ctx context.Context, b table.Batch, out sdk.Output) error {

@@ -55,11 +55,11 @@ func (s *scope) star(item query.Item, before []output) (outputs []output) {
 	own := !slices.ContainsFunc(s.joins, func(j query.Join) bool { return strings.EqualFold(j.Alias, item.Name) })
 	for i, c := range s.table.Columns {
 		j, name := joinOf(s.joins, c.Name)
-		if j == nil && own || j != nil && !strings.HasPrefix(name, query.ComputedKey) && (item.Name == "" || strings.EqualFold(j.Alias, item.Name)) {
+		if j == nil && own && (!s.windowed || !strings.HasPrefix(name, query.ComputedKey)) || j != nil && !strings.HasPrefix(name, query.ComputedKey) && (item.Name == "" || strings.EqualFold(j.Alias, item.Name)) {
 			if j != nil && slices.ContainsFunc(slices.Concat(before, outputs), func(o output) bool { return o.name == name }) {
 				name = j.Alias + "_" + name
 			}
-			outputs = append(outputs, output{s.input(i), name, item.At})
+			outputs = append(outputs, output{s.input(i), name, item.At, c.Clock})
 		}
 	}
 	return outputs

@@ -20,6 +20,8 @@ type output struct {
 	*node
 	name string
 	at   int
+	// clock is for table.Column.Clock.
+	clock bool
 }
 
 // projection is the WHERE and the select list of a query.
@@ -32,7 +34,7 @@ type projection struct {
 	columns []int
 }
 
-func (q *Query) project(s *query.Select, in *table.Table) (_ *program, faults []*query.Error) {
+func (q *Query) project(s *query.Select, in *table.Table, declared []table.Column) (_ *program, faults []*query.Error) {
 	if faults = checkJoins(s, in); faults != nil {
 		return nil, faults
 	}
@@ -43,7 +45,7 @@ func (q *Query) project(s *query.Select, in *table.Table) (_ *program, faults []
 		} else if n, err := scope.compile(item.Expr); err != nil {
 			faults = append(faults, asFault(err))
 		} else {
-			p.outputs = append(p.outputs, output{n, item.Name, item.At})
+			p.outputs = append(p.outputs, output{n, item.Name, item.At, scope.isClock(item.Expr, n)})
 		}
 	}
 	for _, name := range in.PrimaryKey.Names() { // to name a row that fails
@@ -56,13 +58,13 @@ func (q *Query) project(s *query.Select, in *table.Table) (_ *program, faults []
 			faults = append(faults, asFault(err))
 		}
 	}
-	if faults == nil && s == q.Select && q.Declared != nil {
-		faults = p.declare(q.Declared, s.At)
+	if faults == nil && declared != nil {
+		faults = p.declare(declared, s.At)
 	}
 	if faults = append(faults, p.describe()...); len(faults) > 0 {
 		return nil, faults
 	}
-	return &program{in, p.out, slices.Sorted(maps.Keys(scope.used)), p.apply}, nil
+	return &program{in: in, out: p.out, used: slices.Sorted(maps.Keys(scope.used)), apply: p.apply}, nil
 }
 
 func init() {
@@ -115,9 +117,10 @@ func (p *projection) describe() (faults []*query.Error) {
 	}
 	kept := p.in.Project(passed, names)
 	p.out = &table.Table{Definition: kept.Definition}
+	p.out.StrayDeletes = p.in.StrayDeletes || p.in.Changelog && p.where != nil && p.where.volatile
 	p.out.Columns = make([]table.Column, len(p.outputs))
 	for i, o := range p.outputs {
-		c := table.Column{Name: o.name, Type: storable(o.Type), Volatile: o.volatile}
+		c := table.Column{Name: o.name, Type: storable(o.Type), Volatile: o.volatile, Clock: o.clock}
 		if at := kept.Index(o.name); at >= 0 && o.widened {
 			c.ID, c.NotNull = kept.Columns[at].ID, kept.Columns[at].NotNull
 		} else if at >= 0 {

@@ -187,6 +187,7 @@ func (l *Lookup) Bind(ctx context.Context, in *table.Table) ([]*table.Table, sdk
 
 func (l *Lookup) output(in *table.Table, problems *sdk.Problems) *table.Table {
 	out := in.Project(in.All(), nil)
+	out.StrayDeletes = in.StrayDeletes || in.Changelog && l.Join == "inner"
 	for _, c := range l.added {
 		if slices.ContainsFunc(out.Columns, func(other table.Column) bool { return other.Name == c.Name }) {
 			*problems = append(*problems, l.At("fields").Errorf("the rows already have a column %q", c.Name).Suggest("rename the table's with fields { %s = other_%[1]s }", c.Name))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"nexus/plugins/internal/expr"
 	"nexus/query"
@@ -14,7 +15,7 @@ import (
 )
 
 // Plugin is the Sql transform.
-var Plugin = sdk.NewTransform("Sql", "Filters rows and computes columns with a SELECT.", open)
+var Plugin = sdk.NewTransform("Sql", "Filters rows, computes columns and aggregates with a SELECT.", open)
 
 // Options are the options of the Sql transform.
 type Options struct {
@@ -22,6 +23,10 @@ type Options struct {
 	Query   *sdk.Value `option:"query" required:"true" doc:"A SELECT from the plugin_input, or from dual."`
 	Columns *sdk.Value `option:"columns" doc:"A block of name = SQL type for the result's columns, in order. A value that its type cannot hold exactly is an error."`
 	Engine  string     `option:"engine" default:"ZETA" enum:"ZETA,INTERNAL" doc:"The dialect. Both names mean SeaTunnel's own."`
+
+	Lateness time.Duration `option:"lateness" min:"0" doc:"For a stream's window on event time, how far a row's time may be behind that of an earlier row of its split."`
+	Idle     time.Duration `option:"idle_timeout" default:"5s" min:"1" tuning:"true" doc:"How long a split that has nothing more to read holds such windows open."`
+	LimitMB  int           `option:"state_limit_mb" default:"1024" min:"1" tuning:"true" doc:"The most memory that the groups of one table may take."`
 }
 
 type transform struct{ expr.Query }
@@ -32,7 +37,15 @@ func open(o Options, env sdk.Env) (sdk.Transform, error) {
 	if fault != nil {
 		return nil, place(fault)
 	}
-	t := &transform{expr.Query{Select: selected, Env: env, Place: place}}
+	t := &transform{expr.Query{Select: selected, Env: env, Place: place, Text: strings.Join(strings.Fields(o.Query.Text), " "), Idle: o.Idle, LimitMB: o.LimitMB}}
+	if o.Has("lateness") {
+		t.Lateness = &o.Lateness
+	}
+	for option, used := range map[string]bool{"lateness": selected.HasWindow(), "idle_timeout": selected.HasWindow(), "state_limit_mb": selected.Remembers()} {
+		if o.Has(option) && !used {
+			env.Warn(o.At(option).Warnf("%q has no effect on this query", option))
+		}
+	}
 	if o.Columns == nil {
 		return t, nil
 	}

@@ -108,7 +108,7 @@ func TestFaultsAreNamedWithTheirPlace(t *testing.T) {
 		"select sqrt(tags) from t":                                  {"line 1, column 13", "SQRT"},
 		"select regexp_replace(s, 1, 'x') from t":                   {"needs string"},
 		"select id from t where":                                    {"job.conf:1:"},
-		"select id from t group by id":                              {"GROUP"},
+		"select id from t order by id":                              {"ORDER"},
 		"select " + strings.Repeat("(", 9999) + "1":                 {"500"},
 		"select id * 2147483647 from t":                             {"row 1", "int"},
 		"select cast(s as int) from t":                              {"row 1", "Größe 12"},
