@@ -29,6 +29,11 @@ public class Statements {
         settings.setString("execution.runtime-mode", System.getProperty("mode"));
         settings.setString("execution.checkpointing.interval", "2s");
         settings.setString("table.exec.sink.upsert-materialize", "NONE");
+        System.getProperties().forEach((key, value) -> {
+            if (key.toString().startsWith("table.")) {
+                settings.setString(key.toString(), value.toString());
+            }
+        });
         TableEnvironment tables = TableEnvironment.create(settings);
         for (String statement : statements) {
             tables.executeSql(statement).await();
@@ -39,7 +44,7 @@ public class Statements {
 func installFlink() (string, error) {
 	artifacts := []string{"org.apache.flink:flink-sql-connector-mysql-cdc:3.5.0", "org.apache.flink:flink-connector-jdbc:3.3.0-1.20", mySQLDriver,
 		"org.apache.iceberg:iceberg-flink-runtime-1.20:1.10.1", "org.apache.hadoop:hadoop-client-api:3.4.1", "org.apache.hadoop:hadoop-client-runtime:3.4.1"}
-	for name := range strings.FieldsSeq("clients streaming-java table-api-java-bridge table-planner-loader table-runtime connector-base connector-files") {
+	for name := range strings.FieldsSeq("clients streaming-java table-api-java-bridge table-planner-loader table-runtime connector-base connector-files csv connector-files") {
 		artifacts = append(artifacts, "org.apache.flink:flink-"+name+":1.20.3")
 	}
 	return toolcache.Jars("flink", true, artifacts...)

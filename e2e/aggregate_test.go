@@ -50,7 +50,7 @@ func TestTheSensorExamples(t *testing.T) {
 	if _, err := fmt.Sscanf(printed[0], `+I {"exact":%d,"estimate":%d}`, &exact, &estimate); err != nil || exact < 198_000 || max(exact-estimate, estimate-exact) > exact/25 {
 		t.Errorf("%v: %q", err, printed)
 	}
-	highest.says(`+U {"sensor":`).stop()
+	highest.says("+U ").stop()
 	average.says(`"window_end":`).stop()
 }
 

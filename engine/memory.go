@@ -139,10 +139,10 @@ func (o stepOutput) Listener() sdk.Listener {
 	m := o.step.memory
 	if o.ears[m] == nil {
 		listen := m.listen
-		if o.split.Whole || o.split.Endless { // the one must stay apart, and the other has a time of its own
+		if o.split.Whole || o.timed() { // the one must stay apart, and the other has a time of its own
 			listen = m.Listen
 		}
-		if o.ears[m] = (&ear{Listener: listen()}); o.split.Endless {
+		if o.ears[m] = (&ear{Listener: listen()}); o.timed() {
 			m.mu.Lock()
 			m.listeners = append(m.listeners, o.ears[m].Listener)
 			m.mu.Unlock()
@@ -150,6 +150,12 @@ func (o stepOutput) Listener() sdk.Listener {
 	}
 	o.ears[m].heard = time.Now()
 	return o.ears[m].Listener
+}
+
+// timed reports whether the split's rows come about in the order of their time.
+func (r *reading) timed() bool {
+	_, chronological := r.source.Impl.(sdk.Chronological)
+	return r.split.Endless || chronological && r.split.ID != "" && !r.split.Whole && r.source.job.Settings.Streaming()
 }
 
 // returnListeners comes before a split's last mark. What a Whole split has heard joins the epoch of that mark.
@@ -185,7 +191,7 @@ func (w *worker) moment(m *memory) sdk.Moment {
 			moment.Slowest = sdk.Dawn
 		}
 		for r := range pool.live {
-			if moment.Apart = moment.Apart || r.split.Whole; !r.split.Endless {
+			if moment.Apart = moment.Apart || r.split.Whole; !r.timed() {
 				moment.Slowest = sdk.Dawn
 				continue
 			}

@@ -110,7 +110,7 @@ func (w *worker) assign(assignments []Assignment) {
 	defer w.mu.Unlock()
 	for _, a := range assignments {
 		pool := w.readers[a.Source]
-		if a.Ordered && pool.feedsKeyedSink() {
+		if a.Ordered && slices.ContainsFunc(pool.source.flows, (*flow).needsOrder) {
 			pool.ordered = true
 		}
 		w.reading += len(a.Splits)
@@ -126,11 +126,10 @@ func (w *worker) assign(assignments []Assignment) {
 	}
 }
 
-func (p *readerPool) feedsKeyedSink() (keyed bool) {
-	for _, f := range p.source.flows {
-		f.eachDelivery(func(d *delivery) { keyed = keyed || len(d.route.Key) > 0 || d.table.Changelog })
-	}
-	return keyed
+// needsOrder reports whether rows reach a sink for which their order counts. For an aggregate it does not.
+func (f *flow) needsOrder() bool {
+	return slices.ContainsFunc(f.deliveries, func(d *delivery) bool { return len(d.route.Key) > 0 || d.table.Changelog }) ||
+		slices.ContainsFunc(f.steps, func(s *step) bool { return s.keeping == nil && slices.ContainsFunc(s.outputs, (*flow).needsOrder) })
 }
 
 func (w *worker) fillSlots(pool *readerPool) {

@@ -67,6 +67,10 @@ type Moment struct {
 	Ended bool
 }
 
+// Chronological is a source whose splits give rows about in the order of their time, as Endless ones are
+// taken to. While any other split is read, no window on event time closes.
+type Chronological interface{ Chronological() }
+
 // ListenerOf returns the Listener of the output that a Keeper's Apply gets.
 func ListenerOf(out Output) Listener { return out.(interface{ Listener() Listener }).Listener() }
 

@@ -177,3 +177,6 @@ func (*source) Forget(saved *table.Table, progress *sdk.Progress[work]) error {
 	progress.DropSplits(func(w work) bool { return w.Table == saved.Name.String() })
 	return sdk.EditMemo(progress, func(m *memo) { delete(m.Rows, saved.Name.String()) })
 }
+
+// Chronological implements sdk.Chronological: rows are made as time passes.
+func (*source) Chronological() {}
