@@ -101,6 +101,8 @@ func Review(written map[string]string, at sdk.Pos, env sdk.Env, others ...string
 	for _, key := range slices.Sorted(maps.Keys(written)) {
 		matches := func(pattern string) bool { matched, _ := path.Match(pattern, key); return matched }
 		switch {
+		case (key == "s3.endpoint" || key == "fs.s3a.endpoint") && written[key] == "":
+			problems = append(problems, at.Errorf("%s is empty", key).Suggest("name the server, or remove it to use AWS"))
 		case slices.ContainsFunc(honoured, matches), slices.ContainsFunc(others, matches):
 		case protects.MatchString(key):
 			problems = append(problems, at.Errorf("%q is not supported", key).

@@ -75,6 +75,9 @@ func StartS3(dir string) (_ *S3, err error) {
 			return err
 		})
 	}
+	for i := 0; i < 10 && err == nil; i++ { // one of the first writes stalls until the master is 15 seconds old
+		_, err = s.Client.Do("put", "s3://"+S3Bucket+"/warm-up", s.weed.Log)
+	}
 	if err == nil {
 		_, err = s.Client.Do("serve", fmt.Sprint(port+len(weedPorts)), "uri=jdbc:sqlite:"+dir+"/catalog.db", "clients=1", "warehouse=s3://"+S3Bucket+"/warehouse")
 	}

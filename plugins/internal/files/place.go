@@ -119,6 +119,8 @@ func (o S3Options) Place(w sdk.Written, env sdk.Env) (*Place, error) {
 	switch {
 	case err != nil || root.Kind() != storage.S3 || root.Path != "/":
 		return nil, w.At("bucket").Errorf(`S3File needs the option "bucket" to name a bucket alone`).Suggest(`write one such as "s3a://lake"`)
+	case w.Has("fs.s3a.endpoint") && o.Endpoint == "": // as from a variable without a value
+		return nil, w.At("fs.s3a.endpoint").Errorf("fs.s3a.endpoint is empty").Suggest("name the server, or remove the option to use AWS")
 	case (o.AccessKey == "") != (o.SecretKey == ""):
 		return nil, w.At("access_key").Errorf("access_key and secret_key go together").Suggest("give both, or neither")
 	case strings.Contains(o.Credentials, "AssumedRole"):

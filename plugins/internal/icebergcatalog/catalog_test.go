@@ -190,6 +190,7 @@ func TestCatalogsOnS3(t *testing.T) {
 func TestOptionsAreCheckedAndTheTargetHasNoSecret(t *testing.T) {
 	for want, config := range map[string]properties{
 		`"glue" is not supported`:        {"type": "glue"},
+		"s3.endpoint is empty":           {"type": "hadoop", "warehouse": "s3://lake/a", "s3.endpoint": ""},
 		"needs a warehouse":              {"type": "hadoop"},
 		"gs:// is not supported":         {"type": "hadoop", "warehouse": "gs://bucket/lake"},
 		"thrift://host:9083":             {"type": "hive", "uri": "host:9083"},
