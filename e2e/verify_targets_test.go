@@ -75,3 +75,14 @@ func TestVerifyComparesFilesWithClickHouse(t *testing.T) {
 		w.verify("--key", "id").exits(1, "differs  id=1 in at\n  extra    id=2\n  missing  id=3\n")
 	})
 }
+
+func TestVerifyAggregatesAnewAtEachLook(t *testing.T) {
+	db := newSQLite(t)
+	w := newWorkspace(t, files{"in.csv": "k,n\na,1\nb,2\na,3\n", "job.conf": `source { LocalFile { path = in.csv, file_format_type = csv } }
+		transform { Sql { query = "select k, sum(n) as total from dual group by k" } }
+		sink { ` + jdbcSink(db, "table = t, primary_keys = [k]") + " }"})
+	w.run().exits(0)
+	w.finds()
+	db.Run("UPDATE t SET total = 8 WHERE k = 'a'") // which a second reading on top of the first would give
+	w.finds("differs k=a total")
+}
