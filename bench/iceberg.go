@@ -72,9 +72,9 @@ func (b *bench) load(data dataset, query, sink string) error {
 }
 
 func (s *shop) toIceberg() ([]contender, error) {
-	target := lake(s.output())
+	target, err := lake(s.output()), s.start()
 	sink := target.block("orders", "")
-	return s.copiers(sink, sink, func() error { return os.RemoveAll(s.output()) }, s.matches(target.digest)), s.start()
+	return s.copiers(sink, sink, func() error { return os.RemoveAll(s.output()) }, s.matches(target.digest)), err
 }
 
 func (l *backlog) toIceberg() ([]contender, error) {

@@ -171,6 +171,23 @@ func TestAppendsAndIdleTimeLeaveNothingExtra(t *testing.T) {
 	}
 }
 
+func TestACostlySearchIsLeftToCompaction(t *testing.T) {
+	l, lines := newLake(t), []string(nil)
+	for id := range 300 {
+		lines = append(lines, fmt.Sprintf("%d|%[1]d", id))
+	}
+	const options = "iceberg.table.partition-keys = stage, iceberg.table.auto-create-props { write.metadata.metrics.default = none }"
+	l.write(batch, options, rows(staged, lines...)).Must(t)
+	summary := func() map[string]string { return l.version().Meta.CurrentSnapshot().Summary.Properties }
+	converted := act{call: func(ctx context.Context) {
+		waitFor(ctx, func() bool { return summary()["removed-equality-deletes"] == "1" })
+	}}
+	l.write(stream, options, rows(staged, "-D 0|0"), converted).Must(t)
+	if l.has("", lines[1:]...); summary()["total-equality-deletes"] != "0" {
+		t.Error(summary())
+	}
+}
+
 func TestKeysBeyondMemoryAreTakenInChunks(t *testing.T) {
 	const keys, rounds = 600, 3
 	l, long := newLake(t), changelog("id = string, round = int")

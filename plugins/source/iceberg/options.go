@@ -50,6 +50,11 @@ func (o *TableOptions) check(env sdk.Env) (problems sdk.Problems) {
 	if o.Table == "" {
 		problems = append(problems, o.At("table").Errorf("Iceberg needs a table").Suggest("add table, or table_list"))
 	}
+	for _, option := range []string{"table", "comment", "constraintKeys"} {
+		if o.Schema != nil && o.Schema.Has(option) {
+			env.Warn(o.Schema.At(option).Warnf("%q has no effect: the catalog describes the table", option))
+		}
+	}
 	written := func(options ...string) []string {
 		return slices.DeleteFunc(options, func(option string) bool { return !o.Has(option) })
 	}
