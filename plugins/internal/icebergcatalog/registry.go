@@ -12,11 +12,13 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
+	"github.com/zeebo/xxh3"
 
 	"nexus/sdk"
 	"nexus/storage"
@@ -48,6 +50,8 @@ type version struct {
 	old      *table.Table
 	metadata table.Metadata
 	files    fileIO
+	// encoded is the file that encode made, unless it is compressed.
+	encoded []byte
 }
 
 func nameOf(id table.Identifier) string { return strings.Join(id, ".") }
@@ -78,6 +82,7 @@ func (v *version) encode() (data []byte, suffix string, err error) {
 	}
 	switch codec := v.metadata.Properties().Get(table.MetadataCompressionKey, "none"); strings.ToLower(codec) {
 	case "none":
+		v.encoded = data
 		return data, plainSuffix, nil
 	case "gzip":
 		var packed bytes.Buffer
@@ -122,6 +127,13 @@ func (v *version) publishBy(swap func(location string) error) (string, error) {
 type registered struct {
 	registry
 	store *storage.Storage
+	// parsed has the newest parsedMetadata of each table. A long history takes far longer to parse than to read.
+	parsed sync.Map
+}
+
+type parsedMetadata struct {
+	content  xxh3.Uint128
+	metadata table.Metadata
 }
 
 func (c *registered) LoadTable(ctx context.Context, id table.Identifier) (*table.Table, error) {
@@ -129,10 +141,16 @@ func (c *registered) LoadTable(ctx context.Context, id table.Identifier) (*table
 	if err != nil {
 		return nil, err
 	}
+	data, err := fileIO{ctx, c.store.At}.ReadFile(location)
+	content := xxh3.Hash128(data)
+	if last, ok := c.parsed.Load(nameOf(id)); ok && err == nil && last.(parsedMetadata).content == content {
+		return table.New(id, last.(parsedMetadata).metadata, location, filesAt(c.store.At), c), nil
+	}
 	t, err := table.NewFromLocation(ctx, id, location, filesAt(c.store.At), c)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the metadata of the table %s: %w", nameOf(id), err)
 	}
+	c.parsed.Store(nameOf(id), parsedMetadata{content, t.Metadata()})
 	return t, nil
 }
 
@@ -201,10 +219,12 @@ func (c *registered) CommitTable(ctx context.Context, id table.Identifier, requi
 	if err != nil {
 		return nil, "", err
 	}
-	location, err := c.publish(ctx, &version{id, old, metadata, fileIO{ctx, c.store.At}})
+	next := &version{id: id, old: old, metadata: metadata, files: fileIO{ctx, c.store.At}}
+	location, err := c.publish(ctx, next)
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot commit to the table %s: %w", nameOf(id), err)
 	}
+	c.parsed.Store(nameOf(id), parsedMetadata{xxh3.Hash128(next.encoded), metadata})
 	return metadata, location, nil
 }
 
