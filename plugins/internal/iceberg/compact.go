@@ -53,12 +53,12 @@ func (c *Compaction) Run(ctx context.Context) error {
 	const mostSetbacks = 5
 	c.converted = false
 	for setbacks := 0; ; {
-		more, err := c.round(ctx)
-		if errors.Is(err, errOvertaken) && setbacks < mostSetbacks {
+		switch more, err := c.round(ctx); {
+		case errors.Is(err, errOvertaken) && setbacks < mostSetbacks:
 			setbacks, c.converted = setbacks+1, false
-		} else if err != nil {
+		case err != nil:
 			return fmt.Errorf("cannot compact table %s: %w", c.Name, err)
-		} else if !more {
+		case !more:
 			return nil
 		}
 	}

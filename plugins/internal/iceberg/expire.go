@@ -15,7 +15,7 @@ import (
 func (t *Table) Expire(ctx context.Context, before time.Time, keep int) (int, error) {
 	var expired []int64
 	var old *icetable.Table
-	v, err := t.Commit(ctx, MainBranch, func(v *Version) (*Change, error) {
+	_, err := t.Commit(ctx, MainBranch, func(v *Version) (*Change, error) {
 		if !v.Meta.Properties().GetBool("gc.enabled", true) {
 			return nil, sdk.Permanent(fmt.Errorf("table %s has gc.enabled = false, so its files may belong to other tables too", t.Name))
 		}
@@ -34,7 +34,8 @@ func (t *Table) Expire(ctx context.Context, before time.Time, keep int) (int, er
 	if err != nil || expired == nil {
 		return 0, err
 	}
-	if v, err = t.Load(ctx); err == nil {
+	v, err := t.Load(ctx)
+	if err == nil {
 		err = icetable.NewRemoveSnapshotsUpdate(expired, true).PostCommit(ctx, old, v.Loaded)
 	}
 	if err != nil {

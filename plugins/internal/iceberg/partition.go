@@ -24,9 +24,10 @@ var partitionKey = regexp.MustCompile(`^(\w+)\s*\((.*)\)$`)
 func SplitList(list string) (items []string) {
 	depth := 0
 	for item := range strings.FieldsFuncSeq(list, func(r rune) bool {
-		if r == '(' {
+		switch r {
+		case '(':
 			depth++
-		} else if r == ')' {
+		case ')':
 			depth--
 		}
 		return r == ',' && depth == 0
@@ -67,14 +68,15 @@ func parseKey(key string) (column string, _ ice.Transform, suffix string, _ erro
 func (n Names) NewSpec(keys []string, schema *ice.Schema) (ice.PartitionSpec, error) {
 	fields, options := schema.Fields(), []ice.PartitionOption{ice.WithSpecID(0)}
 	for _, key := range keys {
-		at, transform, suffix, err := n.Find(fields, key), ice.Transform(ice.IdentityTransform{}), "", error(nil)
-		if column := key; at < 0 {
-			if column, transform, suffix, err = parseKey(key); err != nil {
-				return ice.PartitionSpec{}, err
-			}
-			if at = n.Find(fields, column); at < 0 {
-				return ice.PartitionSpec{}, fmt.Errorf("there is no column %q; %s", column, sdk.Choose(column, NamesOf(fields)))
-			}
+		column, transform, suffix, err := parseKey(key)
+		if n.Find(fields, key) >= 0 { // a column's name may have brackets
+			column, transform, suffix = key, ice.IdentityTransform{}, ""
+		} else if err != nil {
+			return ice.PartitionSpec{}, err
+		}
+		at := n.Find(fields, column)
+		if at < 0 {
+			return ice.PartitionSpec{}, fmt.Errorf("there is no column %q; %s", column, sdk.Choose(column, NamesOf(fields)))
 		}
 		if partsOf(fields[at].Type) != nil || !transform.CanTransform(fields[at].Type) {
 			return ice.PartitionSpec{}, fmt.Errorf("%s cannot partition a table, since %q is a %s", key, fields[at].Name, fields[at].Type)

@@ -132,7 +132,8 @@ func (r *fileReader) match(v *Version) error {
 		mapNames(shapes, mapping)
 	}
 	for _, field := range r.Fields {
-		c, err := fileColumn{place: len(r.present)}, error(nil)
+		var err error
+		c := fileColumn{place: len(r.present)}
 		if at := slices.IndexFunc(shapes, func(s parquetfile.Shape) bool { return s.ID == field.ID }); at < 0 {
 			c.constant, err = v.missing(r.file, field)
 		} else {

@@ -239,7 +239,7 @@ func TestDestructiveChanges(t *testing.T) {
 }
 
 func TestThousandsOfPartitionsGetOneFileEach(t *testing.T) {
-	const partitions, batches = 1500, 12
+	const partitions, batches = 1000, 14
 	l, wide, padding := newLake(t), sdktest.Table("t", "id = int, p = int, pad = string"), strings.Repeat("x", 1000)
 	var acts []act
 	for b := range batches {

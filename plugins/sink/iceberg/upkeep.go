@@ -91,7 +91,7 @@ func (s *sink) compact(ctx context.Context, t *target, owner sdk.Owner) error {
 	if err != nil {
 		return err
 	}
-	defer j.close() //nolint:errcheck // it only lists files to remove
+	defer func() { _ = j.close() }() // it only lists files to remove
 	c := &iceberg.Compaction{
 		Table: t.Table, Branch: s.Branch, Overrides: s.WriteProperties, Creating: j.add,
 		Publishing: func() error {
