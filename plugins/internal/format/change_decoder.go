@@ -149,7 +149,7 @@ func (d *changeDecoder) decode(message []byte) error {
 	kind, changesRow := rowOperations[c.operation]
 	switch actual := c.format(message); {
 	case c.operation == "TRUNCATE" || c.operation == "ERASE" || c.operation == "t" || c.operation == "table-drop":
-		return fmt.Errorf("table %s was emptied or dropped, which the sinks cannot follow; do the same there, and pass the message with ignore_parse_errors", c.table)
+		return fmt.Errorf("table %s was emptied or dropped, which the sinks cannot follow; do the same there, and skip the message", c.table)
 	case c.ddl, actual == d.format && !changesRow:
 		return ErrNotARow
 	case actual == "":

@@ -1,4 +1,4 @@
-// Package format reads and writes rows as JSON, CSV and delimited text, as SeaTunnel spells them.
+// Package format reads and writes rows as JSON, CSV, Avro and delimited text, as SeaTunnel spells them.
 // Decoders go straight from bytes to columns, and encoders straight back. File and queue connectors share them.
 package format
 

@@ -14,6 +14,7 @@ import (
 const (
 	JSON     = "json"
 	Text     = "text"
+	Avro = "avro"
 	Canal    = "canal_json"
 	Debezium = "debezium_json"
 	Maxwell  = "maxwell_json"
@@ -22,17 +23,23 @@ const (
 // MessageOptions say how a row is spelled in a message.
 type MessageOptions struct {
 	sdk.Written
-	Format    string `option:"format" default:"json" enum:"json,text,canal_json,debezium_json,maxwell_json" doc:"The format of a message. The last three carry updates and deletes."`
+	Format    string `option:"format" default:"json" enum:"json,text,avro,canal_json,debezium_json,maxwell_json" doc:"The format of a message. The last three carry updates and deletes."`
 	Delimiter string `option:"field.delimiter" alias:"field_delimiter" default:"," doc:"Between the fields of a text message."`
+	Avro AvroOptions `inline:"true"`
 }
 
 // Changelog reports whether the format carries updates and deletes.
-func (o *MessageOptions) Changelog() bool { return o.Format != JSON && o.Format != Text }
+func (o *MessageOptions) Changelog() bool { return o.Format != JSON && o.Format != Text && o.Format != Avro }
 
-// Check reports a delimiter that is wrong or has no use.
+// Check reports options that are wrong or have no use.
 func (o *MessageOptions) Check(env sdk.Env) error {
 	if o.Has("field.delimiter") && o.Format != Text {
 		env.Warn(o.At("field.delimiter").Warnf(`"field.delimiter" has no effect on %s messages`, o.Format))
+	}
+	for _, option := range sdk.Listed[AvroOptions](o.Written) {
+		if o.Format != Avro {
+			env.Warn(o.At(option).Warnf("%q has no effect on %s messages", option, o.Format))
+		}
 	}
 	if o.Delimiter == "" {
 		return o.At("field.delimiter").Errorf("the delimiter is empty").Suggest("write a character")
@@ -71,6 +78,11 @@ func NewMessageDecoder(o *MessageOptions, tables sdk.Pattern, rows *table.Rows) 
 			return nil, err
 		}
 		decode = consumeWhole(decoder, rows)
+	case Avro:
+		var err error
+		if decode, err = newAvroDecoder(o.Avro, rows); err != nil {
+			return nil, o.At("avro_schema").Errorf("%v", err)
+		}
 	default:
 		decode = newChangeDecoder(o.Format, tables, rows).decode
 	}
@@ -139,13 +151,27 @@ type MessageEncoder struct {
 
 // NewMessageEncoder returns an encoder of the rows of t.
 func NewMessageEncoder(o *MessageOptions, t *table.Table) (_ *MessageEncoder, err error) {
-	e := &MessageEncoder{format: o.Format, rows: NewJSONEncoder(t, scalar.Style{})}
-	if o.Format == Text {
-		e.rows, err = NewDelimitedEncoder(t, o.dialect(), Quoting{})
-	} else if o.Changelog() {
+	e := &MessageEncoder{format: o.Format}
+	if e.rows, err = o.rowEncoder(t, o.Avro); o.Changelog() {
 		e.envelope = newEnvelope(o.Format, t)
 	}
 	return e, err
+}
+
+// NewKeyEncoder returns an encoder of keys, which are the rows of t, in the messages' format. A change
+// format has JSON objects.
+func NewKeyEncoder(o *MessageOptions, t *table.Table) (Encoder, error) {
+	return o.rowEncoder(t, AvroOptions{NullRows: o.Avro.NullRows})
+}
+
+func (o *MessageOptions) rowEncoder(t *table.Table, avro AvroOptions) (Encoder, error) {
+	switch o.Format {
+	case Text:
+		return NewDelimitedEncoder(t, o.dialect(), Quoting{})
+	case Avro:
+		return newAvroEncoder(avro, t)
+	}
+	return NewJSONEncoder(t, scalar.Style{}), nil
 }
 
 // Load makes b the batch that Append reads.

@@ -177,3 +177,6 @@ func (c *Client) SizeLimit(ctx context.Context, broker string) int {
 	}
 	return limit
 }
+
+// TopicName returns the topic.
+func (q Queue) TopicName() string { return q.Topic }

@@ -11,17 +11,14 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"nexus/plugins/internal/queue"
 	"nexus/plugins/internal/rocketmq"
 	"nexus/plugins/internal/spool"
 	"nexus/sdk"
 )
 
-const (
-	// epochBytes keeps the spool small, and lets a batch job send while it reads.
-	epochBytes = 64 << 20
-	// settleTime is how long a send that got no answer is given to reach its queue, at the least.
-	settleTime = 3 * time.Second
-)
+// settleTime is how long a send that got no answer is given to reach its queue, at the least.
+const settleTime = 3 * time.Second
 
 // exactSink spools an epoch's batches and sends them at its commit. After a failure it reads the
 // stamps at the queues' ends, and goes on after the last that it finds.
@@ -30,7 +27,7 @@ const (
 // a broker drops them after an outage of minutes.
 type exactSink struct{ *sink }
 
-func (exactSink) Pace() sdk.Pace { return sdk.Pace{Bytes: epochBytes} }
+func (exactSink) Pace() sdk.Pace { return sdk.Pace{Bytes: queue.EpochBytes} }
 
 func (s exactSink) Begin(_ context.Context, id sdk.WriterID) (sdk.Writer, error) {
 	file, err := s.spool.Create(id)
@@ -153,7 +150,7 @@ func (c commit) Publish(ctx context.Context, files []spool.File, floors []byte, 
 		}
 	}
 	d := c.newDispatcher(ctx, mostInFlight)
-	defer d.abandon()
+	defer d.Abandon()
 	for i, f := range files {
 		err := f.Each(func(frame []byte) error {
 			id := laneID{notes[i].Mark, notes[i].Queues[binary.BigEndian.Uint32(frame)]}
@@ -170,7 +167,7 @@ func (c commit) Publish(ctx context.Context, files []spool.File, floors []byte, 
 			return err
 		}
 	}
-	return d.wait()
+	return d.Wait()
 }
 
 // findStored counts the messages of each lane that an earlier try got into their queue.

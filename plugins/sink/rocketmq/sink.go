@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"nexus/plugins/internal/format"
+	"nexus/plugins/internal/queue"
 	"nexus/plugins/internal/rocketmq"
 	"nexus/plugins/internal/spool"
 	"nexus/sdk"
@@ -100,15 +101,11 @@ func (s *sink) Bind(_ context.Context, t *table.Table) (sdk.Route, error) {
 	}
 	_, err := format.NewMessageEncoder(&s.Message, t)
 	problems.Add(s.At("format"), err)
-	keyNames := s.KeyFields
-	if slices.Equal(keyNames, []string{"${primary_key}"}) || len(keyNames) == 0 && t.Changelog {
-		keyNames = t.PrimaryKey.Names()
-	}
-	b.keyColumns, err = sdk.Columns(t, keyNames, s.At("partition.key.fields"))
+	b.keyColumns, err = queue.KeyColumns(t, s.KeyFields, s.At("partition.key.fields"))
 	if problems.Add(s.At("partition.key.fields"), err); problems.Failed() {
 		return sdk.Route{}, problems
 	}
-	if b.oneQueue = t.Changelog && len(keyNames) == 0; len(keyNames) > 0 {
+	if b.oneQueue = t.Changelog && len(b.keyColumns) == 0; len(b.keyColumns) > 0 {
 		b.keyTable = t.Project(b.keyColumns, nil)
 	}
 	s.mu.Lock()
@@ -201,10 +198,31 @@ func (o directOutlet) take(l *lane) error {
 	return o.send(l.queue, l.batch)
 }
 
-func (o directOutlet) prepare([]*lane) ([]byte, error) { return nil, o.wait() }
+func (o directOutlet) prepare([]*lane) ([]byte, error) { return nil, o.Wait() }
 func (o directOutlet) stamp() []byte                   { return nil }
 
 func (o directOutlet) Close() error {
-	o.abandon()
+	o.Abandon()
 	return nil
+}
+
+// mostInFlight keeps a broker busy. With more, it would turn sends away for waiting too long.
+const mostInFlight = 8
+
+type dispatcher struct {
+	*queue.Dispatcher[rocketmq.Queue]
+	sink *sink
+}
+
+func (s *sink) newDispatcher(ctx context.Context, inFlight int) *dispatcher {
+	return &dispatcher{queue.NewDispatcher[rocketmq.Queue](ctx, inFlight), s}
+}
+
+// send keeps the batch, and returns the failure of any earlier one.
+func (d *dispatcher) send(q rocketmq.Queue, batch rocketmq.Batch) error {
+	producer, err := d.sink.startedProducer()
+	if err != nil {
+		return err
+	}
+	return d.Go(q, func(ctx context.Context) error { return producer.Send(ctx, q, batch) })
 }

@@ -7,9 +7,9 @@ import (
 	"io"
 	"math/rand/v2"
 	"strconv"
-	"unicode/utf16"
 
 	"nexus/plugins/internal/format"
+	"nexus/plugins/internal/queue"
 	"nexus/plugins/internal/rocketmq"
 	"nexus/plugins/internal/scalar"
 	"nexus/sdk"
@@ -105,15 +105,7 @@ func (w *writer) tableWriter(ctx context.Context, of *table.Table) (*tableWriter
 
 // queueOf picks as Java's SelectMessageQueueByHash does, from String.hashCode.
 func queueOf(key []byte, queues int) int {
-	var hash int32
-	for _, r := range string(key) {
-		if r > 0xFFFF {
-			high, low := utf16.EncodeRune(r)
-			hash, r = 31*hash+high, low
-		}
-		hash = 31*hash + r
-	}
-	place := int(hash) % queues
+	place := int(queue.JavaHash(key)) % queues
 	return max(place, -place)
 }
 
@@ -125,18 +117,9 @@ func (w *writer) Write(ctx context.Context, b table.Batch) error {
 	if t.bodies.Load(b); t.keys != nil {
 		t.keys.Load(b.Project(t.keyTable, t.keyColumns))
 	}
-	for row := 0; row < b.Len(); {
-		rows, fault := w.encode(t, row)
-		if fault == nil {
-			err = w.add(t)
-		}
-		for i := 0; fault != nil && err == nil && i < rows; i++ { // both halves of an update
-			err = w.id.Reject(sdk.BadRowOf(b, row+i, fault))
-		}
-		if err != nil {
-			return err
-		}
-		row += rows
+	err = queue.EachMessage(b, w.id, func(row int) (int, error) { return w.encode(t, row) }, func() error { return w.add(t) })
+	if err != nil {
+		return err
 	}
 	if w.stamp() == nil || w.held > mostHeld {
 		return w.flushAll()

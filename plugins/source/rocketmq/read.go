@@ -3,12 +3,12 @@ package rocketmq
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"nexus/plugins/internal/format"
+	"nexus/plugins/internal/queue"
 	"nexus/plugins/internal/rocketmq"
 	"nexus/sdk"
 	"nexus/table"
@@ -58,102 +58,56 @@ func (o *origins) AppendMetadata(to *table.Builder, key string, row int) {
 	}
 }
 
-// queueReader turns the messages of one queue into batches.
-type queueReader struct {
-	*topicTable
-	decode   format.MessageDecoder
-	rows     *table.Rows
-	origins  *origins
-	bytes    int
-	tolerant bool
+// feed is the queue.Feed of one queue.
+type feed struct {
+	reader  rocketmq.Reader
+	last    rocketmq.Message
+	origins *origins
 }
 
-func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) (err error) {
-	t := s.byName[w.Table]
-	r := queueReader{topicTable: t, rows: table.NewRows(t.table), origins: &origins{queue: w.Queue}, tolerant: s.env.Tolerant}
-	if r.decode, err = t.newDecoder(r.rows); err != nil {
-		return err
-	}
-	queue := rocketmq.Reader{
-		Subscription: rocketmq.Subscription{Client: s.client, Group: s.Group, Tags: t.Tags}, Queue: w.Queue, Next: w.Next, End: w.End, PerPull: s.PerPull,
-	}
+func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) error {
+	t, _ := s.tables.Named(w.Table)
+	f := &feed{origins: &origins{queue: w.Queue}, reader: rocketmq.Reader{
+		Subscription: rocketmq.Subscription{Client: s.client, Group: s.Group, Tags: t.options.Tags}, Queue: w.Queue, Next: w.Next, End: w.End, PerPull: s.PerPull,
+	}}
 	if s.env.Streaming {
-		queue.End = rocketmq.Endless
-		if err := out.Mark(w); err != nil { // so that the group's offset moves to the start even if nothing comes
-			return err
-		}
+		f.reader.End = rocketmq.Endless
 	}
-	batchBytes, watcher := s.env.BytesPerBatch(t.table), sdk.WatcherOf(out)
-	for m := new(rocketmq.Message); queue.Next < queue.End; {
-		if s.env.Streaming && queue.CaughtUp() {
-			watcher.Idle(rocketmq.LongPoll)
-		}
-		found, err := queue.Read(ctx, m)
-		if err == nil && found {
-			err = r.add(m, out)
-		}
-		if err != nil {
-			return explainExpiry(err)
-		}
-		more := !queue.CaughtUp()
-		if s.env.Streaming && !more {
-			watcher.Reached(time.Now())
-		} else if s.env.Streaming && found && len(r.origins.messages) <= 1 {
-			watcher.Reached(time.UnixMilli(m.Stored))
-		}
-		if queue.Next == w.Next || more && r.rows.Len() < s.env.BatchRows && r.bytes < batchBytes && queue.Next-w.Next < mostUnmarked {
-			continue
-		}
-		if err := r.emit(out, more); err != nil {
-			return err
-		}
-		w.Next = queue.Next
-		if err := out.Mark(w); err != nil {
-			return err
-		}
-	}
-	return nil
+	return queue.Read(ctx, s.env, t.Common(), w, f, out)
 }
 
-// mostUnmarked is how many messages may be passed over, as with tags, before that is worth saving.
-const mostUnmarked = 1 << 16
+func (f *feed) Next(ctx context.Context, m *queue.Message) (bool, error) {
+	if found, err := f.reader.Read(ctx, &f.last); err != nil || !found {
+		return false, explainExpiry(err)
+	}
+	if tags := f.reader.Tags; tags != nil && !slices.Contains(tags, string(f.last.Properties.Get(rocketmq.PropertyTags))) {
+		return false, nil
+	}
+	m.Body, m.Fault = f.last.Body(format.MaxRecordSize)
+	m.Millis = f.last.Stored
+	return true, nil
+}
 
-func (r *queueReader) add(m *rocketmq.Message, out sdk.Rejecter) error {
-	if r.Tags != nil && !slices.Contains(r.Tags, string(m.Properties.Get(rocketmq.PropertyTags))) {
-		return nil
-	}
-	body, err := m.Body(format.MaxRecordSize)
-	if err == nil {
-		err = r.decode(body)
-	}
-	if err != nil {
-		empty := errors.Is(err, format.ErrNotARow)
-		skip := r.SkipBad || empty
-		if !skip && !r.tolerant {
-			err = fmt.Errorf("%w; ignore_parse_errors = true skips such messages", err)
-		}
-		return out.Reject(&sdk.BadRow{Table: r.table.Name, Origin: describe(r.origins.queue, m.Offset), Cause: err, Raw: body, Skip: skip, Empty: empty})
-	}
-	o := r.origins
-	if len(o.messages) == r.rows.Len() {
-		return nil
-	}
+func (f *feed) Position() (int64, bool) { return f.reader.Next, f.reader.CaughtUp() }
+
+func (f *feed) Patience() time.Duration { return rocketmq.LongPoll }
+
+func (f *feed) Origin() string { return describe(f.reader.Queue, f.last.Offset) }
+
+func (f *feed) Note(rows int) int {
+	o, m := f.origins, &f.last
 	from := int32(len(o.properties))
-	for o.properties = append(o.properties, m.Properties...); len(o.messages) < r.rows.Len(); {
+	o.properties = append(o.properties, m.Properties...)
+	for range rows {
 		o.messages = append(o.messages, origin{m.Offset, m.Born, m.Stored, from, int32(len(o.properties))})
 	}
-	r.bytes += len(body) + len(m.Properties)
-	return nil
+	return len(m.Properties)
 }
 
-// emit passes the rows on. If more are waiting, it makes room for as many again.
-func (r *queueReader) emit(out sdk.Output, more bool) error {
-	const headroom = 1.06
-	b, last := r.rows.Batch(), r.origins
-	b.Meta, r.origins, r.bytes = last, &origins{queue: last.queue}, 0
-	if more {
-		r.rows.ReserveLike(b, headroom)
-		r.origins.messages, r.origins.properties = make([]origin, 0, cap(last.messages)), make([]byte, 0, cap(last.properties))
+func (f *feed) Meta(more bool) table.Meta {
+	last := f.origins
+	if f.origins = (&origins{queue: last.queue}); more {
+		f.origins.messages, f.origins.properties = make([]origin, 0, cap(last.messages)), make([]byte, 0, cap(last.properties))
 	}
-	return out.Emit(b)
+	return last
 }

@@ -6,8 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 
+	"nexus/plugins/internal/queue"
 	"nexus/plugins/internal/rocketmq"
 	"nexus/sdk"
 	"nexus/table"
@@ -16,46 +16,26 @@ import (
 // Plugin is the Rocketmq source.
 var Plugin = sdk.NewSource("Rocketmq", "Reads RocketMQ topics.", open)
 
-// work is what remains of one queue for one table.
-type work struct {
-	Table string         `json:"table"`
-	Queue rocketmq.Queue `json:"queue"`
-	Next  int64          `json:"next"`
-	// End is where a BATCH job stops. A stream has none.
-	End int64 `json:"end,omitempty"`
-}
+type work = queue.Work[rocketmq.Queue]
 
 type source struct {
 	Options
 	env    sdk.Env
 	client *rocketmq.Client
-	tables []*topicTable
-	byName map[string]*topicTable
+	tables queue.Tables[*topicTable]
 	// started says that this attempt has planned before.
 	started bool
 }
 
 func open(o Options, env sdk.Env) (sdk.Source[work], error) {
-	o.Group = cmp.Or(o.Group, fmt.Sprintf("nexus-%s-%08x", env.Job, crc32.ChecksumIEEE([]byte(env.Output))))
+	o.Group = cmp.Or(o.Group, queue.DefaultGroup(env))
 	client, err := rocketmq.NewClient(o.Cluster, env)
 	errs := []error{err, rocketmq.CheckName(o.Group, o.At("consumer.group"))}
 	if o.Has("partition.discovery.interval.millis") && o.Discovery > 0 && !env.Streaming {
 		env.Warn(o.At("partition.discovery.interval.millis").Warnf(`"partition.discovery.interval.millis" has no effect in a BATCH job`))
 	}
-	s := &source{Options: o, env: env, client: client, byName: map[string]*topicTable{}}
-	blocks, err := sdk.EachTable(o.Written, o.TableOptions, o.Tables)
-	errs = append(errs, err)
-	defaultName := env.Output
-	if o.Has("tables_configs") {
-		defaultName = "" // each is named after its topics
-	}
-	for _, block := range blocks {
-		t, err := newTable(block, defaultName, env)
-		if errs = append(errs, err); err == nil {
-			s.tables, s.byName[t.table.Name.String()] = append(s.tables, t), t
-		}
-	}
-	return s, errors.Join(errs...)
+	tables, err := queue.NewTables(o.Written, o.TableOptions, o.Tables, env, newTable)
+	return &source{Options: o, env: env, client: client, tables: tables}, errors.Join(append(errs, err)...)
 }
 
 func (s *source) Target() string { return s.client.Cluster() }
@@ -71,11 +51,8 @@ func (s *source) Endpoints() (endpoints []string) {
 	return endpoints
 }
 
-func (s *source) Tables(context.Context, []*table.Table) (tables []*table.Table, _ error) {
-	for _, t := range s.tables {
-		tables = append(tables, t.table)
-	}
-	return tables, nil
+func (s *source) Tables(context.Context, []*table.Table) ([]*table.Table, error) {
+	return s.tables.Described(), nil
 }
 
 // queues returns a topic's queues. One that this job's own sink is about to create has none yet.
