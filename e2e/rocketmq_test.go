@@ -98,16 +98,18 @@ func idsOf(t *testing.T, lines []string) (ids []int) {
 	return ids
 }
 
-func (m mq) lines() []string {
-	return strings.FieldsFunc(m.content("out"), func(r rune) bool { return r == '\n' })
+func (w *workspace) lines() []string {
+	return strings.FieldsFunc(w.content("out"), func(r rune) bool { return r == '\n' })
 }
 
-func (m mq) wrote(ids []int) {
-	m.t.Helper()
-	sdktest.Equal(m.t, "ids in the files", idsOf(m.t, m.lines()), ids)
+func (w *workspace) wrote(ids []int) {
+	w.t.Helper()
+	sdktest.Equal(w.t, "ids in the files", idsOf(w.t, w.lines()), ids)
 }
 
-func (m mq) hasLines(count int) func() bool { return func() bool { return len(m.lines()) >= count } }
+func (w *workspace) hasLines(count int) func() bool {
+	return func() bool { return len(w.lines()) >= count }
+}
 
 func (m mq) bodies(topic string) (bodies []string) {
 	for _, message := range m.Client.Read(m.t, topic) {
@@ -116,10 +118,10 @@ func (m mq) bodies(topic string) (bodies []string) {
 	return bodies
 }
 
-func (m mq) forget(folders ...string) {
+func (w *workspace) forget(folders ...string) {
 	for _, folder := range folders {
-		if err := os.RemoveAll(m.path(folder)); err != nil {
-			m.t.Fatal(err)
+		if err := os.RemoveAll(w.path(folder)); err != nil {
+			w.t.Fatal(err)
 		}
 	}
 }

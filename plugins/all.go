@@ -7,12 +7,14 @@ import (
 	"nexus/plugins/sink/console"
 	icebergsink "nexus/plugins/sink/iceberg"
 	jdbcsink "nexus/plugins/sink/jdbc"
+	kafkasink "nexus/plugins/sink/kafka"
 	filesink "nexus/plugins/sink/localfile"
 	rocketmqsink "nexus/plugins/sink/rocketmq"
 	clickhousesource "nexus/plugins/source/clickhouse"
 	"nexus/plugins/source/fake"
 	icebergsource "nexus/plugins/source/iceberg"
 	jdbcsource "nexus/plugins/source/jdbc"
+	kafkasource "nexus/plugins/source/kafka"
 	filesource "nexus/plugins/source/localfile"
 	"nexus/plugins/source/mysqlcdc"
 	rocketmqsource "nexus/plugins/source/rocketmq"
@@ -42,11 +44,12 @@ import (
 func All() []sdk.Plugin {
 	return []sdk.Plugin{
 		clickhousesource.Plugin, fake.Plugin, icebergsource.Plugin, jdbcsource.Plugin, filesource.Plugin, filesource.S3Plugin, filesource.HDFSPlugin,
-		mysqlcdc.Plugin, rocketmqsource.Plugin,
+		kafkasource.Plugin, mysqlcdc.Plugin, rocketmqsource.Plugin,
 		clickhouselookup.Plugin, jdbclookup.Plugin,
 		copyfield.Plugin, datavalidator.Plugin, fieldmapper.Plugin, fieldrename.Plugin, filter.Plugin, filterrowkind.Plugin, jsonpath.Plugin,
 		metadata.Plugin, regexextract.Plugin, replace.Plugin, replay.Plugin, rowkindextractor.Plugin, split.Plugin, sql.Plugin,
 		tablefilter.Plugin, tablemerge.Plugin, tablerename.Plugin,
-		assertsink.Plugin, clickhousesink.Plugin, console.Plugin, icebergsink.Plugin, jdbcsink.Plugin, filesink.Plugin, filesink.S3Plugin, filesink.HDFSPlugin, rocketmqsink.Plugin,
+		assertsink.Plugin, clickhousesink.Plugin, console.Plugin, icebergsink.Plugin, jdbcsink.Plugin, filesink.Plugin, filesink.S3Plugin, filesink.HDFSPlugin,
+		kafkasink.Plugin, rocketmqsink.Plugin,
 	}
 }

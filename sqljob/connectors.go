@@ -50,13 +50,13 @@ var (
 			"mysql-cdc": {"MySQL-CDC", cdcNames, capture}, "binlog": {"MySQL-CDC", cdcNames, capture},
 			"filesystem": {"LocalFile", fileNames, readFiles}, "file": {"LocalFile", fileNames, readFiles},
 			"datagen": {"FakeSource", nil, generate}, "stream": {"FakeSource", nil, generate}, "rocketmq": {"Rocketmq", rocketNames, consume},
-			"clickhouse": clickHouseSource,
+			"clickhouse": clickHouseSource, "kafka": kafkaSource,
 		},
 		"lookup": {"clickhouse": clickHouseLookup, "jdbc": jdbcLookup, "mysql": jdbcLookup, "postgresql": jdbcLookup},
 		"sink": {
 			"jdbc": jdbcSink, "mysql": jdbcSink, "postgresql": jdbcSink,
 			"filesystem": {"LocalFile", fileNames, writeFiles}, "file": {"LocalFile", fileNames, writeFiles},
-			"print": console, "stream": console, "rocketmq": {"Rocketmq", rocketNames, produce}, "clickhouse": clickHouseSink,
+			"print": console, "stream": console, "rocketmq": {"Rocketmq", rocketNames, produce}, "clickhouse": clickHouseSink, "kafka": kafkaSink,
 			"blackhole": {"Console", nil, func(p *properties) { p.set("log.print.data", "false", p.at) }},
 		},
 	}
@@ -96,6 +96,19 @@ func (p *properties) has(key string) bool {
 	return slices.ContainsFunc(p.left, func(each property) bool { return each.key.Text == key })
 }
 
+// gather makes one block of the options that have a prefix.
+func (p *properties) gather(prefix, option string, at int) {
+	var fields []string
+	for _, each := range slices.Clone(p.left) {
+		if name, ok := strings.CutPrefix(each.key.Text, prefix); ok {
+			fields = append(fields, quote(name)+" = "+quote(p.take(each.key.Text).Text))
+		}
+	}
+	if fields != nil {
+		p.set(option, "{ "+strings.Join(fields, ", ")+" }", at)
+	}
+}
+
 // connector makes the block of a table. With a 'type', its options are the plugin's own, as in SeaTunnel.
 func (c *converter) connector(d *declaration, role string, usedAt int) *block {
 	if d.view != nil {
@@ -117,7 +130,7 @@ func (c *converter) connector(d *declaration, role string, usedAt int) *block {
 		return nil
 	case stated.Text != "":
 		m = mapping{plugin: name.Text}
-		if c.unbounded = c.unbounded || role == "source" && slices.Contains([]string{"mysql-cdc", "rocketmq"}, strings.ToLower(name.Text)); role == "source" {
+		if c.unbounded = c.unbounded || role == "source" && slices.Contains([]string{"mysql-cdc", "rocketmq", "kafka"}, strings.ToLower(name.Text)); role == "source" {
 			p.pickColumns()
 		}
 	case !known:
@@ -210,15 +223,7 @@ func capture(p *properties) {
 		url.Text = "jdbc:mysql://" + net.JoinHostPort(host.Text, cmp.Or(port.Text, "3306")) + "/"
 	}
 	p.set("url", quote(url.Text), url.At)
-	var parameters []string
-	for _, each := range slices.Clone(p.left) {
-		if name, ok := strings.CutPrefix(each.key.Text, "jdbc.properties."); ok {
-			parameters = append(parameters, quote(name)+" = "+quote(p.take(each.key.Text).Text))
-		}
-	}
-	if parameters != nil {
-		p.set("properties", "{ "+strings.Join(parameters, ", ")+" }", url.At)
-	}
+	p.gather("jdbc.properties.", "properties", url.At)
 	name := p.need("table-name", "table")
 	path := strings.TrimPrefix(database.Text+"."+name.Text, ".")
 	if strings.ContainsAny(database.Text+name.Text, `*+?[|(\`) { // Flink's names are patterns

@@ -188,13 +188,6 @@ func (in *avroInput) reader(a *avroType, t table.Type, notNull bool) (avroReader
 	return nil, fmt.Errorf("an Avro %s cannot be read as %s", a, t)
 }
 
-func closed(b *table.Builder, err error) error {
-	if err == nil {
-		b.Close()
-	}
-	return err
-}
-
 // unionReader needs one branch that suits the column. A value of another is a bad row.
 func (in *avroInput) unionReader(a *avroType, t table.Type, notNull bool) (_ avroReader, unfit error) {
 	branches, fits := make([]avroReader, len(a.parts)), false

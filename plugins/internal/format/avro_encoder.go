@@ -133,7 +133,9 @@ func avroValue(a *avroType, t table.Type) (avroWriter, error) {
 			return binary.AppendVarint(dst, value), nil
 		}, nil
 	case t.Integer() && (a.kind == "long" || a.kind == "int" && t.ID != table.BigInt):
-		return func(dst []byte, v *table.Vector, i int) ([]byte, error) { return binary.AppendVarint(dst, v.Int(i)), nil }, nil
+		return func(dst []byte, v *table.Vector, i int) ([]byte, error) {
+			return binary.AppendVarint(dst, v.Int(i)), nil
+		}, nil
 	case a.kind == "float" && t.ID == table.Float:
 		return func(dst []byte, v *table.Vector, i int) ([]byte, error) {
 			return binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(v.Float(i)))), nil

@@ -14,7 +14,7 @@ import (
 const (
 	JSON     = "json"
 	Text     = "text"
-	Avro = "avro"
+	Avro     = "avro"
 	Canal    = "canal_json"
 	Debezium = "debezium_json"
 	Maxwell  = "maxwell_json"
@@ -23,13 +23,15 @@ const (
 // MessageOptions say how a row is spelled in a message.
 type MessageOptions struct {
 	sdk.Written
-	Format    string `option:"format" default:"json" enum:"json,text,avro,canal_json,debezium_json,maxwell_json" doc:"The format of a message. The last three carry updates and deletes."`
-	Delimiter string `option:"field.delimiter" alias:"field_delimiter" default:"," doc:"Between the fields of a text message."`
-	Avro AvroOptions `inline:"true"`
+	Format    string      `option:"format" default:"json" enum:"json,text,avro,canal_json,debezium_json,maxwell_json" doc:"The format of a message. The last three carry updates and deletes."`
+	Delimiter string      `option:"field.delimiter" alias:"field_delimiter" default:"," doc:"Between the fields of a text message."`
+	Avro      AvroOptions `inline:"true"`
 }
 
 // Changelog reports whether the format carries updates and deletes.
-func (o *MessageOptions) Changelog() bool { return o.Format != JSON && o.Format != Text && o.Format != Avro }
+func (o *MessageOptions) Changelog() bool {
+	return o.Format != JSON && o.Format != Text && o.Format != Avro
+}
 
 // Check reports options that are wrong or have no use.
 func (o *MessageOptions) Check(env sdk.Env) error {

@@ -26,13 +26,13 @@ type Options struct {
 // TableOptions say where one table's messages are, and how to read them.
 type TableOptions struct {
 	sdk.Written
-	Topics    []string              `option:"topics" doc:"The topics, as a list or separated by commas."`
-	Tags      []string              `option:"tags" doc:"Read only messages with one of these tags."`
-	Content queue.Content `inline:"true"`
-	Mode      string                `option:"start.mode" default:"CONSUME_FROM_GROUP_OFFSETS" enum:"CONSUME_FROM_GROUP_OFFSETS,CONSUME_FROM_FIRST_OFFSET,CONSUME_FROM_LAST_OFFSET,CONSUME_FROM_TIMESTAMP,CONSUME_FROM_SPECIFIC_OFFSETS" doc:"Where a job without state starts. A new group starts at the first message."`
-	Timestamp int64                 `option:"start.mode.timestamp" min:"0" doc:"For CONSUME_FROM_TIMESTAMP, milliseconds since 1970."`
-	Offsets   map[string]int64      `option:"start.mode.offsets" min:"0" doc:"For CONSUME_FROM_SPECIFIC_OFFSETS, a block of TOPIC-QUEUE = offset, or TOPIC-BROKER-QUEUE = offset. Other queues start at their first message."`
-	SkipBad   bool                  `option:"ignore_parse_errors" doc:"Skip and count messages that cannot be read."`
+	Topics    []string         `option:"topics" doc:"The topics, as a list or separated by commas."`
+	Tags      []string         `option:"tags" doc:"Read only messages with one of these tags."`
+	Content   queue.Content    `inline:"true"`
+	Mode      string           `option:"start.mode" default:"CONSUME_FROM_GROUP_OFFSETS" enum:"CONSUME_FROM_GROUP_OFFSETS,CONSUME_FROM_FIRST_OFFSET,CONSUME_FROM_LAST_OFFSET,CONSUME_FROM_TIMESTAMP,CONSUME_FROM_SPECIFIC_OFFSETS" doc:"Where a job without state starts. A new group starts at the first message."`
+	Timestamp int64            `option:"start.mode.timestamp" min:"0" doc:"For CONSUME_FROM_TIMESTAMP, milliseconds since 1970."`
+	Offsets   map[string]int64 `option:"start.mode.offsets" min:"0" doc:"For CONSUME_FROM_SPECIFIC_OFFSETS, a block of TOPIC-QUEUE = offset, or TOPIC-BROKER-QUEUE = offset. Other queues start at their first message."`
+	SkipBad   bool             `option:"ignore_parse_errors" doc:"Skip and count messages that cannot be read."`
 }
 
 const (
