@@ -101,7 +101,7 @@ func (b *bench) run() error {
 	fmt.Printf("%d cores; median of %d runs; the ratios are a tool's time over that of the first in its group.\n\n", runtime.GOMAXPROCS(0), b.runs)
 	fmt.Println("| Path | Tool | Rows/s | Wall s | CPU s | Peak MB | Wall ratio | CPU ratio |\n|---|---|--:|--:|--:|--:|--:|--:|")
 	for _, s := range slices.Concat(b.fileScenarios(), b.sqlScenarios(), b.aggregateScenarios(), b.rocketMQScenarios(), b.databaseScenarios(),
-		b.clickHouseScenarios(), b.icebergScenarios(), b.verifyScenarios(), b.metricsScenarios()) {
+		b.kafkaScenarios(), b.clickHouseScenarios(), b.icebergScenarios(), b.verifyScenarios(), b.metricsScenarios()) {
 		if !b.only.MatchString(s.name) {
 			continue
 		}

@@ -28,7 +28,7 @@ func installSeaTunnel() (string, error) {
 	folders := map[string][]string{
 		"starter":    {"seatunnel-starter"},
 		"lib":        {"seatunnel-transforms-v2", "seatunnel-hadoop3-3.1.4-uber:optional"},
-		"connectors": {"connector-fake", "connector-file-local", "connector-jdbc", "connector-iceberg"},
+		"connectors": {"connector-fake", "connector-file-local", "connector-jdbc", "connector-iceberg", "connector-kafka"},
 	}
 	return toolcache.Once("seatunnel", []string{seaTunnelVersion, fmt.Sprint(folders, mySQLDriver, postgresDriver)}, func(home string) error {
 		for folder, names := range folders {

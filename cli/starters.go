@@ -54,6 +54,8 @@ var starters = map[string]starter{
 	"HdfsFile source":  fileSource(hdfsPlace, `path = "/in"`),
 	"MySQL-CDC source": {streams: true, changes: true, lines: append(login("jdbc:mysql://localhost:3306/shop", "SOURCE"),
 		`table-names = ["shop.orders"]`, `#table-pattern = "shop\\..*"`, `#startup.mode = latest`, `#schema-changes.destructive = true`)},
+	"Kafka source": {streams: true, lines: []string{
+		`bootstrap.servers = "localhost:9092"`, `topic = orders`, `format = json`, starterSchema, `#start_mode = earliest`}},
 	"Rocketmq source": {streams: true, lines: []string{
 		`name.srv.addr = "localhost:9876"`, `topics = [orders]`, `format = json`, starterSchema, `#start.mode = CONSUME_FROM_FIRST_OFFSET`}},
 
@@ -67,6 +69,10 @@ var starters = map[string]starter{
 	"LocalFile sink": fileSink(`path = "out/${table_name}"`),
 	"S3File sink":    fileSink(append(s3Place(), `path = "/out/${table_name}"`)...),
 	"HdfsFile sink":  fileSink(hdfsPlace, `path = "/out/${table_name}"`),
+	"Kafka sink": {
+		lines:      []string{`bootstrap.servers = "localhost:9092"`, `topic = "${table_name}_out"`, `format = json`, `#partition_key_fields = [id]`},
+		forChanges: []string{`format = debezium_json`},
+	},
 	"Rocketmq sink": {
 		lines:      []string{`name.srv.addr = "localhost:9876"`, `topic = "${table_name}_out"`, `format = json`, `#partition.key.fields = [id]`},
 		forChanges: []string{`format = debezium_json`},

@@ -35,7 +35,7 @@ func installJavaClient() (jars, classes string, err error) {
 	return jars, classes, err
 }
 
-// JavaClient is RocketMQ's Java client in a process of its own. RocketMQClient.java lists its commands.
+// JavaClient is a server's Java client in a process of its own. Its source, such as RocketMQClient.java, lists its commands.
 type JavaClient struct {
 	mu      sync.Mutex
 	process *exec.Cmd
@@ -57,17 +57,21 @@ func startJavaClient(r *RocketMQ, dir string) (*JavaClient, error) {
 	if r.ACL {
 		args = append(args, RocketMQAccessKey, RocketMQSecretKey)
 	}
-	c := &JavaClient{process: exec.Command("java", args...)}
-	c.process.SysProcAttr = tiedToParent()
-	if c.in, err = c.process.StdinPipe(); err != nil {
+	return startJava(exec.Command("java", args...))
+}
+
+// startJava starts a program that takes commands as a JavaClient gives them.
+func startJava(process *exec.Cmd) (*JavaClient, error) {
+	process.SysProcAttr = tiedToParent()
+	in, inErr := process.StdinPipe()
+	out, outErr := process.StdoutPipe()
+	if err := errors.Join(inErr, outErr); err != nil {
 		return nil, err
 	}
-	out, err := c.process.StdoutPipe()
-	if err != nil {
+	if err := process.Start(); err != nil {
 		return nil, err
 	}
-	c.out = bufio.NewReader(out)
-	return c, c.process.Start()
+	return &JavaClient{process: process, in: in, out: bufio.NewReader(out)}, nil
 }
 
 func (c *JavaClient) close() {
