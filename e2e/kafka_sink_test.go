@@ -16,6 +16,7 @@ import (
 )
 
 func TestKafkaSinkConforms(t *testing.T) {
+	kafkaCluster(t) // before the suite counts goroutines
 	for _, semantics := range []string{"EXACTLY_ONCE", "AT_LEAST_ONCE"} {
 		t.Run(semantics, func(t *testing.T) {
 			sdktest.Sink(t, sdktest.SinkSuite{Plugin: kafka.Plugin, ExactlyOnce: semantics == "EXACTLY_ONCE", NewTarget: func(t *testing.T) (string, func(string) []int64) {
@@ -34,7 +35,7 @@ func TestKafkaSinkConforms(t *testing.T) {
 func TestKeysGoToThePartitionsOfTheJavaClient(t *testing.T) {
 	k := onKafka(t, 7)
 	for _, codec := range []string{"none", "gzip", "snappy", "lz4", "zstd"} {
-		k.job(countedIDs(500) + k.sink("partition_key_fields = [s, id], kafka.config.compression.type = "+codec)).run().exits(0)
+		k.job(countedIDs(500) + k.sink("partition_key_fields = [s, id], kafka.config { compression.type = "+codec+" }")).run().exits(0)
 	}
 	messages := k.Read(t, k.topic)
 	for _, m := range messages {
@@ -108,7 +109,7 @@ func TestWhatKafkaWouldRefuseIsFoundBeforeTheCommit(t *testing.T) {
 func TestACommitToKafkaThatIsCutShortGoesOnWhereItWas(t *testing.T) {
 	k, kills := onKafka(t, 3), tier.Scale(3, 20)
 	rows := 4000 * kills
-	k.job(countedIDs(rows) + k.sink("partition_key_fields = [id], kafka.config.batch.size = 1"))
+	k.job(countedIDs(rows) + k.sink("partition_key_fields = [id], kafka.config { batch.size = 1 }"))
 	sent := func() int { return len(k.values()) }
 	for range kills {
 		before := k.do("count")[0]
@@ -127,7 +128,7 @@ func TestKafkaRowsArriveOnceAndInOrderWhileABrokerIsAway(t *testing.T) {
 	replicated.do("create", "4", "2")
 	var running []*process
 	for _, each := range []kafkaJob{k, replicated} {
-		each.job("env { job.mode = BATCH, checkpoint.interval = 100, read_limit.rows_per_second = 15000 }\n" + countedIDs(rows) + each.sink("partition_key_fields = [id]"))
+		each.job("env { parallelism = 1, checkpoint.interval = 100, read_limit.rows_per_second = 15000 }\n" + countedIDs(rows) + each.sink("partition_key_fields = [id]"))
 		running = append(running, each.run())
 	}
 	reader := kafkaJob{newWorkspace(t, nil), k.Kafka, replicated.topic}

@@ -17,7 +17,7 @@ func TestKafkaSourceConforms(t *testing.T) {
 	for first := 1; first < 300; first += 50 {
 		k.sendIDs(everyQueue, first, first+49)
 	}
-	sdktest.Source(t, kafka.Plugin, k.JobOptions()+idSchema+"start_mode = earliest, kafka.config.max.partition.fetch.bytes = 1, topic = "+k.topic)
+	sdktest.Source(t, kafka.Plugin, k.JobOptions()+idSchema+"start_mode = earliest, kafka.config { max.partition.fetch.bytes = 1 }, topic = "+k.topic)
 }
 
 func TestAKafkaGroupGoesOnAfterItsLastMessage(t *testing.T) {
@@ -32,8 +32,8 @@ func TestAKafkaGroupGoesOnAfterItsLastMessage(t *testing.T) {
 	k.wrote(span(1, 11))
 	k.job(k.source(idSchema+"commit_on_checkpoint = false")+toFiles).run().exits(0, "11 rows read")
 	k.run().exits(0, "11 rows read")
-	k.job(k.source(idSchema+"kafka.config.auto.offset.reset = none")+toFiles).run().exits(1, "has no offset")
-	k.job(k.source(idSchema+"kafka.config.auto.offset.reset = latest")+toFiles).run().exits(0, "0 rows read")
+	k.job(k.source(idSchema+"kafka.config { auto.offset.reset = none }")+toFiles).run().exits(1, "has no offset")
+	k.job(k.source(idSchema+"kafka.config { auto.offset.reset = latest }")+toFiles).run().exits(0, "0 rows read")
 }
 
 func TestKafkaStartModesApplyOnlyWithoutState(t *testing.T) {
@@ -119,7 +119,7 @@ func TestKafkaTablesMetadataAndBadMessages(t *testing.T) {
 	other.do("send", "0", "0", `{"op":"c","after":{"id":7},"source":{"db":"d","table":"t"}}`, "null", `{"op":"c","after":{"id":8},"source":{"db":"d","table":"u"}}`)
 	k.job(k.source(idSchema)+toFiles).run().exits(1, "topic "+k.topic+", partition 0, offset 2", "format_error_handle_way = skip")
 	dead := newSQLite(t)
-	k.job(fmt.Sprintf("env { source_error_handler.sink { plugin_name = Jdbc, %s, error_table = dead } }\n", dead.Login()) + k.source(idSchema) + toFiles).run("--fresh").exits(0)
+	k.job(fmt.Sprintf("env { error_handler.sink { plugin_name = Jdbc, %s, error_table = dead } }\n", dead.Login()) + k.source(idSchema) + toFiles).run("--fresh").exits(0)
 	sdktest.Equal(t, "dead letters", dead.Lines("SELECT count(*) FROM dead"), []string{"1"})
 
 	const skipping = idSchema + "start_mode = earliest, format_error_handle_way = skip\n"

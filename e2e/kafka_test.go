@@ -175,6 +175,7 @@ func TestKafkaOptionsThatCannotBeHonouredAreNamed(t *testing.T) {
 		"kafka.config { isolation.level = read_uncommitted }":                         "isolation.level",
 		"kafka.config { security.protocol = SASL_SSL, sasl.mechanism = AWS_MSK_IAM }": "AWS_MSK_IAM",
 		"kafka.config { ssl.cipher.suites = x }":                                      "ssl.cipher.suites",
+		"kafka.config.security.protocol = SSL":                                        "inside a block",
 		"start_mode = timestamp":                                                      "start_mode.timestamp",
 		"format = protobuf":                                                           "protobuf",
 		"format = avro":                                                               "needs a schema",

@@ -23,6 +23,7 @@ type Options struct {
 	Servers []string          `option:"bootstrap.servers" required:"true" doc:"Brokers as host:port, in a list or separated by commas."`
 	Config  map[string]string `option:"kafka.config" tuning:"true" credentials:"true" doc:"Properties of Kafka's Java client, such as security.protocol, sasl.jaas.config and compression.type."`
 
+	_ struct{} `refused:"kafka.config.*" doc:"write it inside a block: kafka.config { security.protocol = SSL }"`
 	_ struct{} `refused:"protobuf_message_name,protobuf_schema" doc:"Protobuf is not supported; use json or avro"`
 }
 
