@@ -14,7 +14,7 @@ var ballast [][]byte
 
 func tuneMemory() {
 	// Batches hold no pointers, so collecting is cheap, and worth doing early.
-	const pieces, pieceSize, growthPercent, containerShare = 48, 1 << 20, 50, 0.9
+	const pieces, pieceSize, growthPercent, containerShare = 120, 1 << 20, 20, 0.9
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(growthPercent)
 		for range pieces {

@@ -156,7 +156,8 @@ func compareStage(now, before *engine.StageStatus, seconds float64) Stage {
 }
 
 func timeFor(rows int64, rate float64) *float64 {
-	if rows <= 0 || rate <= 0 {
+	const year = 365 * 24 * 3600 // a generator's rows are as good as endless
+	if rows <= 0 || rate <= 0 || float64(rows)/rate > year {
 		return nil
 	}
 	return new(float64(rows) / rate)

@@ -218,6 +218,9 @@ func (s *Server) KeyReader(from table.Type, to Column) (func(arrow.Array) (arrow
 	nullable.Nullable = true
 	feed, err := NewFeed(0, from, Column{Name: to.Name, Type: &nullable})
 	return func(values arrow.Array) (arrow.Array, error) {
+		if from.Equal(nullable.Read()) && (nullable.kind == text || nullable.kind == integer && nullable.signed) {
+			return values, nil
+		}
 		p := s.NewPacker(table.Name{}, []Feed{feed})
 		p.Add([]arrow.Array{values}, func(Failure) bool { return true })
 		wire := bytes.NewReader(slices.Concat(p.encoders[0].streams(nil)...))

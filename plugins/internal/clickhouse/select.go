@@ -144,3 +144,16 @@ func (s *Server) Speller(c Column, v *table.Vector) func(dst []byte, row int) []
 	}
 	return c.Type.spell(new(table.View(instants.Type, instants.Finish())))
 }
+
+// AmongIntegers spells the condition that a column has one of some values, if it is of integers. A server
+// parses them as one string in a quarter of the time that it takes for a list.
+func AmongIntegers(c Column, v *table.Vector) (condition string, ok bool) {
+	if c.Type.kind != integer {
+		return "", false
+	}
+	var list []byte
+	for row, spell := 0, c.Type.spell(v); row < v.Len(); row++ {
+		list = spell(append(list, ','), row)
+	}
+	return fmt.Sprintf("%s IN (SELECT to%s(arrayJoin(splitByChar(',', '%s'))))", Quote(c.Name), c.Type.base, list[1:]), true
+}

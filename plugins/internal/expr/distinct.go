@@ -60,11 +60,27 @@ func storeSortable(out *table.Builder, value string) {
 // best is the least or the greatest of some sortable values.
 type best struct {
 	value string
+	// start is its first eight bytes, which decide most comparisons without a look at the value.
+	start uint64
 	some  bool
 }
 
+func startOf(value []byte) uint64 {
+	if len(value) >= 8 {
+		return bytesorder.BigEndian.Uint64(value)
+	}
+	var padded [8]byte
+	copy(padded[:], value)
+	return bytesorder.BigEndian.Uint64(padded[:])
+}
+
+func bestOf(value []byte) best { return best{string(value), startOf(value), true} }
+
 func (b *best) beatenBy(value []byte, greatest bool) bool {
-	return !b.some || greatest && string(value) > b.value || !greatest && string(value) < b.value
+	if start := startOf(value); !b.some || start != b.start || len(value) == len(b.value) && len(value) <= 8 {
+		return !b.some || start != b.start && start > b.start == greatest
+	}
+	return greatest && string(value) > b.value || !greatest && string(value) < b.value
 }
 
 func (b *best) store(out *table.Builder) {
@@ -92,7 +108,7 @@ func (e *extremum) reset(group int32) {
 func (e *extremum) offer(group int32, value []byte) {
 	if b := &e.of[group]; b.beatenBy(value, e.greatest) {
 		e.held += len(value) - len(b.value)
-		*b = best{string(value), true}
+		*b = bestOf(value)
 	}
 }
 
@@ -121,7 +137,7 @@ func (e *extremum) result(out *table.Builder, group int32) error {
 	return nil
 }
 
-func (e *extremum) bytes() int { return 24*cap(e.of) + e.held }
+func (e *extremum) bytes() int { return 32*cap(e.of) + e.held }
 
 // bag counts how often a group has each value.
 type bag struct {
@@ -169,7 +185,7 @@ func (t *tally) count(group int32, value []byte, times int64) {
 	switch b.present += int64(boolInt(after > 0) - boolInt(before > 0)); {
 	case !t.ordered:
 	case after > 0 && b.beatenBy(value, t.greatest):
-		b.best = best{string(value), true}
+		b.best = bestOf(value)
 	case after <= 0 && b.value == string(value):
 		b.stale = true
 	}
@@ -214,7 +230,7 @@ func (t *tally) result(out *table.Builder, group int32) error {
 		b.best, b.stale = best{}, false
 		for value, times := range b.counts {
 			if times > 0 && b.beatenBy([]byte(value), t.greatest) {
-				b.best = best{value, true}
+				b.best = bestOf([]byte(value))
 			}
 		}
 	}
@@ -222,7 +238,7 @@ func (t *tally) result(out *table.Builder, group int32) error {
 	return nil
 }
 
-func (t *tally) bytes() int { return 48*cap(t.of) + t.held }
+func (t *tally) bytes() int { return 56*cap(t.of) + t.held }
 
 type sketch struct {
 	*hyperloglog.Sketch

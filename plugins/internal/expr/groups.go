@@ -11,20 +11,17 @@ import (
 // groupTable is a table of keys, each with a count of rows and the state of every aggregate.
 type groupTable struct {
 	*aggregation
-	numbers map[string]int32
-	// names are the keys by their number, as table.Keys spells them. free are the numbers that no key has.
-	names        []string
-	free         []int32
+	// Its names are the keys as table.Keys spells them.
+	keyIndex
 	rows         counter
 	accumulators []accumulator
-	keyBytes     int
 	// counted is its part in held, which all the tables of one memory share.
 	counted int
 	held    *atomic.Int64
 }
 
 func (a *aggregation) newGroups(held *atomic.Int64) *groupTable {
-	g := &groupTable{aggregation: a, numbers: map[string]int32{}, held: held}
+	g := &groupTable{aggregation: a, held: held}
 	for _, maker := range a.makers {
 		g.accumulators = append(g.accumulators, maker())
 	}
@@ -33,18 +30,10 @@ func (a *aggregation) newGroups(held *atomic.Int64) *groupTable {
 
 // number finds a key, or adds it.
 func (g *groupTable) number(key []byte) (group int32, added bool) {
-	if group, known := g.numbers[string(key)]; known {
-		return group, false
-	}
-	if last := len(g.free) - 1; last >= 0 {
-		group, g.free = g.free[last], g.free[:last]
-	} else {
-		group, g.names = int32(len(g.names)), append(g.names, "")
+	if group, added = g.find(printOf(key), key); int(group) == len(g.rows.of) {
 		g.empty(group)
 	}
-	g.names[group], g.keyBytes = string(key), g.keyBytes+len(key)
-	g.numbers[g.names[group]] = group
-	return group, true
+	return group, added
 }
 
 func (g *groupTable) empty(group int32) {
@@ -55,25 +44,14 @@ func (g *groupTable) empty(group int32) {
 }
 
 func (g *groupTable) remove(group int32) {
-	delete(g.numbers, g.names[group])
-	g.keyBytes -= len(g.names[group])
-	g.names[group], g.free = "", append(g.free, group)
+	g.forget(group)
 	g.empty(group)
-}
-
-// each visits the groups in the order of their numbers. The visitor may remove its group.
-func (g *groupTable) each(visit func(group int32)) {
-	for group, name := range g.names {
-		if name != "" || g.keys == 0 && len(g.numbers) > 0 {
-			visit(int32(group))
-		}
-	}
 }
 
 // account fails if the memory as a whole has grown past its limit.
 func (g *groupTable) account() error {
-	const bytesPerGroup = 72
-	size := g.keyBytes + bytesPerGroup*len(g.names)
+	const bytesPerGroup = 64
+	size := g.bytes + bytesPerGroup*len(g.names)
 	for _, a := range g.accumulators {
 		size += a.bytes()
 	}
@@ -89,8 +67,8 @@ const groupsNote, timeNote = 'g', 't'
 
 // note returns nil if there is no group.
 func (g *groupTable) note() (note []byte) {
-	if len(g.numbers) > 0 {
-		note = append(make([]byte, 0, g.keyBytes+8*len(g.numbers)*(1+len(g.accumulators))), groupsNote)
+	if g.count() > 0 {
+		note = append(make([]byte, 0, g.bytes+8*g.count()*(1+len(g.accumulators))), groupsNote)
 	}
 	g.each(func(group int32) {
 		note = g.rows.appendState(appendBytes(note, g.names[group]), group)

@@ -6,7 +6,6 @@ import (
 	"context"
 	bytesorder "encoding/binary"
 	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -229,74 +228,4 @@ func (r *results) copyRow(from table.Keys, row int, kind table.Kind) {
 		column.Copy(&from[i], row)
 	}
 	r.End(kind)
-}
-
-// listener is the groups that one reader has added to since the last checkpoint. It implements sdk.Listener.
-type listener struct {
-	*groupTable
-	memory  *memory
-	latest  int64
-	numbers []int32
-	signs   []int64
-}
-
-func (m *memory) Listen() sdk.Listener {
-	return &listener{groupTable: m.newGroups(m.held), memory: m, latest: sdk.Dawn}
-}
-
-func (l *listener) Latest() int64 { return l.latest }
-
-func (l *listener) Notes() []byte {
-	note := l.note()
-	if note != nil {
-		l.held.Add(int64(-l.counted))
-		l.groupTable = l.newGroups(l.held)
-		l.memory.noted.Store(true)
-	}
-	return note
-}
-
-func (l *listener) Join(notes []byte) error {
-	if notes == nil {
-		return nil
-	}
-	return l.merge(notes, nil)
-}
-
-var errNoBefore = errors.New("the update does not say what the row was before, so that cannot be taken out of its group; have the source send whole rows")
-
-func (l *listener) Hear(b table.Batch, bad sdk.Rejecter) error {
-	vectors := b.Vectors()
-	l.numbers, l.signs = slices.Grow(l.numbers[:0], b.Len())[:b.Len()], slices.Grow(l.signs[:0], b.Len())[:b.Len()]
-	var key []byte
-	closed := l.memory.closed.Load()
-	for row := range l.numbers {
-		kind := b.Kind(row)
-		l.numbers[row], l.signs[row] = -1, 1-2*int64(boolInt(kind == table.UpdateBefore || kind == table.Delete))
-		var refusal *sdk.BadRow
-		if kind == table.UpdateAfter && (row == 0 || b.Kinds[row-1] != table.UpdateBefore) {
-			refusal = sdk.BadRowOf(b, row, errNoBefore)
-		} else if l.window == nil || vectors[0].Int(row) > closed {
-			key = table.Keys(vectors[:l.keys]).Append(key[:0], row)
-			l.numbers[row], _ = l.number(key)
-			l.rows.of[l.numbers[row]] += l.signs[row]
-		} else if times := &vectors[len(vectors)-1]; vectors[1].Int(row) == l.window.last(times.Int(row)) { // even its last window has closed
-			refusal = sdk.BadRowOf(b, row, fmt.Errorf("it is late: its time is %s, and its window has closed; raise lateness", scalar.NewPrinter(times.Type, scalar.Style{})(nil, times, row)))
-			refusal.Skip = true
-			l.Env.Meters.Counter("late_rows").Add(1)
-		}
-		if refusal != nil {
-			if err := bad.Reject(refusal); err != nil {
-				return err
-			}
-		}
-	}
-	for i, a := range l.accumulators {
-		a.add(l.numbers, l.signs, &arg{Argument: sdk.Argument{Vector: vectors[l.keys+i]}})
-	}
-	if l.window != nil {
-		l.latest = max(l.latest, slices.Max(vectors[len(vectors)-1].Ints(nil)))
-		raise(&l.memory.latest, l.latest)
-	}
-	return l.account()
 }

@@ -128,7 +128,8 @@ func (j *join) emit(b table.Batch, matches []match, out sdk.Output) error {
 
 func gather(t table.Type, column int, matches []match) arrow.Array {
 	built := table.NewBuilder(t)
-	if t.ID != table.String || slices.ContainsFunc(matches, func(m match) bool { return m.rows == 0 || m.in.columns[column].HasNulls() }) {
+	in := matches[0].in
+	if in == nil || t.ID != table.String || in.columns[column].HasNulls() || slices.ContainsFunc(matches, func(m match) bool { return m.in != in }) {
 		built.Reserve(len(matches), 0)
 		for _, m := range matches {
 			if m.rows == 0 {
@@ -139,11 +140,17 @@ func gather(t table.Type, column int, matches []match) arrow.Array {
 		}
 		return built.Finish()
 	}
-	some := &matches[0].in.columns[column]
-	built.Reserve(len(matches), (len(some.Run())/some.Len()+1)*len(matches)+table.ShortValue)
+	// All places are read before any value, so that the cache misses overlap.
+	values, offsets := in.columns[column].Strings()
+	spans, size := make([][2]int32, len(matches)), table.ShortValue
+	for row, m := range matches {
+		spans[row] = [2]int32(offsets[m.first:])
+		size += int(spans[row][1] - spans[row][0])
+	}
+	built.Reserve(len(matches), size)
 	built.FillStrings(len(matches), func(data []byte, ends []int32) []byte {
-		for row, m := range matches {
-			data = table.AppendValue(data, m.in.columns[column].Bytes(int(m.first)))
+		for row, span := range spans {
+			data = table.AppendValue(data, values[span[0]:span[1]])
 			ends[row] = int32(len(data))
 		}
 		return data

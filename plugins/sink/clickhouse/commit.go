@@ -142,7 +142,8 @@ func (publisher) Floor(context.Context, []spool.File) ([]byte, error) { return n
 func (p publisher) Publish(ctx context.Context, files []spool.File, _ []byte, _ bool) error {
 	const mostAtOnce = 4
 	inserts, ctx := errgroup.WithContext(ctx)
-	inserts.SetLimit(min(p.env.Parallelism, mostAtOnce))
+	// A turn is taken before the next block is read, so that none waits in memory.
+	turns := make(chan struct{}, min(p.env.Parallelism, mostAtOnce)-1)
 	var err error
 	for i := 0; err == nil && i < len(files); i++ {
 		number := 0
@@ -150,7 +151,11 @@ func (p publisher) Publish(ctx context.Context, files []spool.File, _ []byte, _ 
 			token := fmt.Sprint("nexus-", p.epoch.Sink, "-", files[i].Name, "-", number)
 			block, err := clickhouse.ParseFrame(frame)
 			if number++; err == nil {
-				inserts.Go(func() error { return p.insert(ctx, block, token, p.journal) })
+				inserts.Go(func() error {
+					defer func() { <-turns }()
+					return p.insert(ctx, block, token, p.journal)
+				})
+				turns <- struct{}{}
 				err = ctx.Err()
 			}
 			return err

@@ -83,16 +83,23 @@ func (d *dimension) Select(ctx context.Context, selected *table.Table, keys tabl
 		selection.Columns = append(selection.Columns, d.stored.Columns[d.stored.Find(c.Name)])
 	}
 	if keys.Len() > 0 {
-		vectors := keys.Vectors()
-		spellers := make([]lookup.Speller, len(vectors))
-		for i := range vectors {
-			spellers[i] = d.server.Speller(selection.Columns[i], &vectors[i])
-		}
-		selection.From = d.stored.Live(lookup.In(clickhouse.List(clickhouse.Quote, keys.Table.ColumnNames()), spellers, keys.Len()))
+		selection.From = d.stored.Live(d.among(selection.Columns, keys))
 	}
 	err := d.server.SelectAll(ctx, selection, emit)
 	if clickhouse.NotText(err) {
 		return sdk.Permanent(fmt.Errorf("%w; read it with types { column = bytes }", err))
 	}
 	return err
+}
+
+func (d *dimension) among(columns []clickhouse.Column, keys table.Batch) string {
+	vectors := keys.Vectors()
+	if condition, ok := clickhouse.AmongIntegers(columns[0], &vectors[0]); ok && len(vectors) == 1 {
+		return condition
+	}
+	spellers := make([]lookup.Speller, len(vectors))
+	for i := range vectors {
+		spellers[i] = d.server.Speller(columns[i], &vectors[i])
+	}
+	return lookup.In(clickhouse.List(clickhouse.Quote, keys.Table.ColumnNames()), spellers, keys.Len())
 }
