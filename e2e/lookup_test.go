@@ -109,7 +109,8 @@ func TestEveryCacheGivesTheRowsOfAJoin(t *testing.T) {
 			for _, cache := range caches {
 				var got []string
 				for _, line := range mustCollect(t, lookupJob(plugin.Name, db, "table-name = d, fields { v = found }, lookup.cache-type = "+cache+", "+on), input...) {
-					got = append(got, line[:strings.Index(line, "|")]+line[strings.LastIndex(line, "|"):])
+					fields := strings.Split(line, "|")
+					got = append(got, fields[0]+"|"+fields[len(fields)-1])
 				}
 				sdktest.Equal(t, on+" with "+cache, got, want)
 			}
@@ -191,7 +192,8 @@ func TestALookupSeesItsTableChange(t *testing.T) {
 			p.until("more rows", func() bool { return len(p.printed()) > printed+10 })
 		}
 		p.stop(map[byte]string{'N': "", 'L': "hit", 'A': "failed reloads"}[cache[0]])
-		if lines := p.printed(); slices.Contains(lines, `+I {"id":1,"v":null}`) || !strings.Contains("new late", lines[len(lines)-1][len(`+I {"id":1,"v":"`):len(lines[len(lines)-1])-2]) {
+		fresh := []string{`+I {"id":1,"v":"new"}`, `+I {"id":2,"v":"late"}`}
+		if lines := p.printed(); slices.Contains(lines, `+I {"id":1,"v":null}`) || !slices.Contains(fresh, lines[len(lines)-1]) {
 			t.Errorf("with %s: %q", cache, lines)
 		}
 	}

@@ -127,3 +127,16 @@ func TestEveryConnectorNameGivesAValidJob(t *testing.T) {
 		w.start("validate", "-c", "job.sql").exits(0)
 	}
 }
+
+func TestSQLJobsWriteAndReadIceberg(t *testing.T) {
+	const lake = `CREATE TABLE lake (id INT, name STRING) WITH ('connector' = 'iceberg', 'catalog-name' = 'c', 'catalog-type' = 'hadoop', 'warehouse' = 'lake');
+		CREATE TABLE made (id INT) WITH ('connector' = 'datagen', 'fields.id.kind' = 'sequence', 'fields.id.end' = '2');
+		CREATE TABLE shown WITH ('connector' = 'print');`
+	w := newWorkspace(t, files{
+		"add.sql": lake + "INSERT INTO lake SELECT id, 'old' FROM made", "replace.sql": lake + "INSERT OVERWRITE lake SELECT id, 'new' FROM made",
+		"show.sql": lake + "INSERT INTO shown SELECT name, COUNT(*) n FROM lake GROUP BY name",
+	})
+	w.start("run", "-c", "add.sql").exits(0)
+	w.start("run", "-c", "replace.sql").exits(0)
+	sdktest.Equal(t, "rows", w.start("run", "-c", "show.sql").exits(0).printed(), []string{`+I {"name":"new","n":2}`})
+}

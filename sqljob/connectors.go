@@ -50,13 +50,14 @@ var (
 			"mysql-cdc": {"MySQL-CDC", cdcNames, capture}, "binlog": {"MySQL-CDC", cdcNames, capture},
 			"filesystem": {"LocalFile", fileNames, readFiles}, "file": {"LocalFile", fileNames, readFiles},
 			"datagen": {"FakeSource", nil, generate}, "stream": {"FakeSource", nil, generate}, "rocketmq": {"Rocketmq", rocketNames, consume},
-			"clickhouse": clickHouseSource, "kafka": kafkaSource,
+			"clickhouse": clickHouseSource, "kafka": kafkaSource, "iceberg": icebergSource,
 		},
 		"lookup": {"clickhouse": clickHouseLookup, "jdbc": jdbcLookup, "mysql": jdbcLookup, "postgresql": jdbcLookup},
 		"sink": {
 			"jdbc": jdbcSink, "mysql": jdbcSink, "postgresql": jdbcSink,
 			"filesystem": {"LocalFile", fileNames, writeFiles}, "file": {"LocalFile", fileNames, writeFiles},
-			"print": console, "stream": console, "rocketmq": {"Rocketmq", rocketNames, produce}, "clickhouse": clickHouseSink, "kafka": kafkaSink,
+			"print": console, "stream": console, "rocketmq": {"Rocketmq", rocketNames, produce},
+			"clickhouse": clickHouseSink, "kafka": kafkaSink, "iceberg": icebergSink,
 			"blackhole": {"Console", nil, func(p *properties) { p.set("log.print.data", "false", p.at) }},
 		},
 	}

@@ -97,6 +97,10 @@ func (c *converter) write() {
 		mode = "STREAMING"
 	}
 	written := slices.ContainsFunc(c.env, func(o option) bool { return o.key == "job.mode" })
+	streaming := !written && c.unbounded || slices.ContainsFunc(c.env, func(o option) bool { return o.key == "job.mode" && strings.EqualFold(o.value, quote("STREAMING")) })
+	if streaming && c.boundedIceberg != nil {
+		c.refuse(c.boundedIceberg[0], "a STREAMING job follows an Iceberg table, and cannot read it just once").Suggest("add 'streaming' = 'true', or read it in a BATCH job")
+	}
 	c.out.add("env {", 0, false)
 	if !written {
 		c.out.options("  ", []option{{"job.mode", quote(mode), 0}})

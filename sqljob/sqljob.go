@@ -72,6 +72,8 @@ type converter struct {
 	// outputs are the plugin_output names in use.
 	outputs   map[string]bool
 	unbounded bool
+	// boundedIceberg are the places of the Iceberg tables that are read once.
+	boundedIceberg []int
 	// last is the last place that was asked for, from which the next is counted.
 	last   config.Pos
 	lastAt int

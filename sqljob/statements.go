@@ -243,11 +243,18 @@ func (c *converter) find(name query.Token) *declaration {
 }
 
 func (c *converter) insert() {
-	if c.Is("OVERWRITE") {
-		c.Fail(query.Errorf(c.At, "INSERT OVERWRITE is not supported").Suggest("write INSERT INTO, and give the table 'data_save_mode' = 'DROP_DATA'"))
+	overwrite := c.Token
+	overwrites := c.Eat("OVERWRITE")
+	if !overwrites {
+		c.Expect("INTO")
 	}
-	c.Expect("INTO")
 	name := c.TableName()
+	if d := c.tables[strings.ToLower(name.Text)]; overwrites && d != nil {
+		if !slices.ContainsFunc(d.with, func(p property) bool { return p.key.Text == "connector" && strings.EqualFold(p.value.Text, "iceberg") }) {
+			c.Fail(query.Errorf(overwrite.At, "INSERT OVERWRITE is only for Iceberg").Suggest("write INSERT INTO, and give the table 'data_save_mode' = 'DROP_DATA'"))
+		}
+		d.with = append(d.with, property{query.Token{Text: "overwrite", At: overwrite.At}, query.Token{Text: "true"}})
+	}
 	var listed []string
 	if c.Is("(") {
 		listed = c.names()
