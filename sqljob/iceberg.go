@@ -24,8 +24,8 @@ var (
 	icebergTuning = regexp.MustCompile(`^(clients|cache-enabled|cache\..*|property-version|split-.*|max-planning-snapshot-count|(write\.)?distribution-mode)$`)
 )
 
-// gather moves the options that match a pattern into one block, after some others.
-func (p *properties) gather(option string, keys *regexp.Regexp, parts ...string) {
+// collect moves the options that match a pattern into one block, after some others.
+func (p *properties) collect(option string, keys *regexp.Regexp, parts ...string) {
 	for _, each := range slices.Clone(p.left) {
 		if name := each.key.Text; keys.MatchString(name) && name != "write.upsert.enabled" {
 			parts = append(parts, quote(name)+" = "+quote(p.take(name).Text))
@@ -47,7 +47,7 @@ func (p *properties) icebergTable() {
 	if written := p.take("catalog-type").Text; written != "" || !p.has("catalog-impl") {
 		kind = []string{"type = " + quote(cmp.Or(written, "hive"))}
 	}
-	p.gather("iceberg.catalog.config", catalogKeys, kind...)
+	p.collect("iceberg.catalog.config", catalogKeys, kind...)
 	namespace, name := p.take("catalog-database"), p.take("catalog-table")
 	p.set("namespace", quote(cmp.Or(namespace.Text, "default_database")), namespace.At)
 	p.set("table", quote(cmp.Or(name.Text, p.table.name.Text)), name.At)
@@ -69,7 +69,7 @@ func readIceberg(p *properties) {
 
 func writeIceberg(p *properties) {
 	p.icebergTable()
-	p.gather("iceberg.table.auto-create-props", propertyKeys)
+	p.collect("iceberg.table.auto-create-props", propertyKeys)
 	if p.table.key != nil {
 		p.set("iceberg.table.primary-keys", quote(strings.Join(p.table.key, ",")), p.at)
 	}
