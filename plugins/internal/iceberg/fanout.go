@@ -6,12 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
-	"sync"
-
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"nexus/storage"
 	"nexus/table"
@@ -24,8 +20,6 @@ const (
 	openingBytes = 256 << 10
 	// idleWrites is how many batches must pass a file by before it makes way for another.
 	idleWrites = 256
-	// takeRows is how many waiting rows are copied at a time.
-	takeRows = 2048
 )
 
 // Fanout writes rows to any number of tables and partitions within a budget of memory, and makes few
@@ -58,19 +52,19 @@ type Output struct {
 	outlets     []*outlet
 	// byHint and byKey give the numbers of outlets.
 	byHint, byKey map[string]int32
-	// pile has the batches with rows that wait in memory.
-	pile []table.Batch
 	// log is set if the key has fields.
 	log *Output
 	key Key
 }
 
+type run struct{ offset, length int64 }
+
 // outlet is one stream, and its rows that wait.
 type outlet struct {
 	stream
-	output       *Output
-	runs         []*io.SectionReader
-	places       []table.Place
+	// The rows that wait are in runs of the scratch file, and then in pending.
+	runs         []run
+	pending      []byte
 	waitingBytes int
 	open         bool
 	lastWrite    int
@@ -97,7 +91,7 @@ func (o *Output) outletOf(p partitioner, row int, hint []byte) int32 {
 	partition := p.partition(row)
 	if number, ok = o.byKey[partition.Key]; !ok {
 		number = int32(len(o.outlets))
-		o.outlets = append(o.outlets, &outlet{stream: stream{version: o.version, layout: o.destination.Layout, partition: partition}, output: o})
+		o.outlets = append(o.outlets, &outlet{stream: stream{version: o.version, layout: o.destination.Layout, partition: partition}})
 	}
 	o.byHint[string(hint)], o.byKey[partition.Key] = number, number
 	return number
@@ -124,7 +118,7 @@ func (o *Output) write(b table.Batch) (numbers []int32, _ error) {
 		out.rows = append(out.rows, int32(row))
 	}
 	f.writes++
-	size, piled := b.Size(), false
+	size, columns := b.Size(), b.Vectors()
 	b.Meta, b.Kinds = nil, nil
 	for _, out := range touched {
 		rows := out.rows
@@ -138,14 +132,11 @@ func (o *Output) write(b table.Batch) (numbers []int32, _ error) {
 			}
 			continue
 		}
+		f.waiting -= cap(out.pending)
 		for _, row := range rows {
-			out.places = append(out.places, table.Place{Batch: int32(len(o.pile)), Row: row})
+			out.pending = appendRow(out.pending, columns, int(row))
 		}
-		piled = true
-	}
-	if piled {
-		const placeBytes, columnBytes = 16, 1024
-		o.pile, f.waiting = append(o.pile, b), f.waiting+size+placeBytes*b.Len()+columnBytes*len(b.Table.Columns)
+		f.waiting += cap(out.pending)
 	}
 	return numbers, f.keepToBudget()
 }
@@ -165,31 +156,43 @@ func (f *Fanout) tryToOpen(out *outlet) error {
 			return err
 		}
 	}
-	out.open, f.open = true, append(f.open, out)
-	return out.drain(table.NewPile(out.output.pile))
+	out.open, f.open, f.waiting = true, append(f.open, out), f.waiting-cap(out.pending)
+	return f.drain(out)
 }
 
 // drain writes the rows that wait.
-func (out *outlet) drain(pile *table.Pile) error {
-	for _, run := range out.runs {
-		reader, err := ipc.NewReader(bufio.NewReader(run))
-		for err == nil && reader.Next() {
-			err = out.write(table.Batch{Table: out.layout.table, Rows: reader.RecordBatch()})
+func (f *Fanout) drain(out *outlet) error {
+	rows, gathered := table.NewRows(out.layout.table), 0
+	take := func(data []byte) error {
+		for len(data) > 0 {
+			rest := takeRow(data, rows.Columns)
+			rows.End(table.Insert)
+			if gathered, data = gathered+len(data)-len(rest), rest; gathered < openingBytes {
+				continue
+			}
+			if err := out.write(rows.Batch()); err != nil {
+				return err
+			}
+			gathered = 0
 		}
+		return nil
+	}
+	var data []byte
+	for _, r := range out.runs {
+		data = slices.Grow(data[:0], int(r.length))[:r.length]
+		_, err := f.scratch.ReadAt(data, r.offset)
 		if err == nil {
-			err = reader.Err()
+			err = take(data)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	for places := range slices.Chunk(out.places, takeRows) {
-		if err := out.write(pile.Take(places)); err != nil {
-			return err
-		}
+	if err := take(out.pending); err != nil {
+		return err
 	}
-	out.runs, out.places = nil, nil
-	return nil
+	out.runs, out.pending = nil, nil
+	return out.write(rows.Batch())
 }
 
 // keepToBudget gives half of the memory to rows that wait, and half to row groups.
@@ -215,25 +218,14 @@ func (f *Fanout) spill() (err error) {
 			return err
 		}
 	}
-	counted := &countingWriter{WriteCloser: f.scratch, bytes: f.spilled}
-	buffered := bufio.NewWriterSize(counted, openingBytes)
+	buffered := bufio.NewWriterSize(f.scratch, openingBytes)
 	for _, o := range f.outputs {
-		pile := table.NewPile(o.pile)
 		for _, out := range o.outlets {
-			if out.places == nil {
-				continue
+			if length := int64(len(out.pending)); length > 0 {
+				_, _ = buffered.Write(out.pending) // it keeps its error for Flush
+				out.runs, out.pending, f.spilled = append(out.runs, run{f.spilled, length}), nil, f.spilled+length
 			}
-			run := ipc.NewWriter(buffered, ipc.WithSchema(out.layout.table.Arrow()))
-			for places := range slices.Chunk(out.places, takeRows) {
-				err = errors.Join(err, run.Write(pile.Take(places).Rows))
-			}
-			if err := errors.Join(err, run.Close()); err != nil {
-				return err
-			}
-			end := counted.bytes + int64(buffered.Buffered())
-			out.runs, out.places, f.spilled = append(out.runs, io.NewSectionReader(f.scratch, f.spilled, end-f.spilled)), nil, end
 		}
-		o.pile = nil
 	}
 	f.waiting = 0
 	return buffered.Flush()
@@ -243,12 +235,9 @@ func (f *Fanout) spill() (err error) {
 func (f *Fanout) Finish() error {
 	var small, large []func() error
 	for _, o := range f.outputs {
-		piles := &sync.Pool{New: func() any { return table.NewPile(o.pile) }}
 		for _, out := range o.outlets {
 			finish := func() error {
-				pile := piles.Get().(*table.Pile)
-				defer piles.Put(pile)
-				if err := cmp.Or(context.Cause(f.ctx), out.drain(pile)); err != nil {
+				if err := cmp.Or(context.Cause(f.ctx), f.drain(out)); err != nil {
 					return err
 				}
 				return out.close()

@@ -44,6 +44,8 @@ type Layout struct {
 	leaves     []leaf
 	codec      compress.Compression
 	compressor compress.Codec
+	// level is that of dictionary pages, which arrow-go compresses.
+	level int
 }
 
 // scratch is memory that is needed only during one call.
@@ -84,10 +86,10 @@ func NewLayout(t *table.Table, options WriterOptions) (*Layout, error) {
 // NewDeclaredLayout is NewLayout with a schema of the caller's. Only maps' keys and columns that are
 // not nested may be required in it, and then hold no NULL.
 func NewDeclaredLayout(t *table.Table, declared *schema.Schema, codec compress.Compression) (_ *Layout, err error) {
-	l := &Layout{schema: declared, codec: codec, properties: writerProperties(codec)}
+	l := &Layout{schema: declared, codec: codec, level: compress.DefaultCompressionLevel, properties: writerProperties(codec)}
 	l.addLeaves(t.RowType(), nil)
 	if l.compressor, err = compress.GetCodec(codec); codec == compress.Codecs.Zstd {
-		l.compressor = quickZstd{l.compressor}
+		l.compressor, l.level = quickZstd{l.compressor}, 1
 	}
 	return l, err
 }
@@ -219,7 +221,7 @@ func (w *Writer) Flush() error {
 	for i := range w.chunks {
 		start, statistics := w.offset, w.chunks[i].statistics()
 		description := group.NextColumnChunk()
-		pages, err := file.NewPageWriter(out, w.layout.codec, compress.DefaultCompressionLevel, description,
+		pages, err := file.NewPageWriter(out, w.layout.codec, w.layout.level, description,
 			ordinal, int16(i), memory.DefaultAllocator, false, nil, nil)
 		if err == nil {
 			err = w.chunks[i].writeTo(pages, description)
