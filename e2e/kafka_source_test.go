@@ -34,6 +34,8 @@ func TestAKafkaGroupGoesOnAfterItsLastMessage(t *testing.T) {
 	k.run().exits(0, "11 rows read")
 	k.job(k.source(idSchema+"kafka.config { auto.offset.reset = none }")+toFiles).run().exits(1, "has no offset")
 	k.job(k.source(idSchema+"kafka.config { auto.offset.reset = latest }")+toFiles).run().exits(0, "0 rows read")
+	k.sendIDs(everyQueue, 12, 13)
+	k.run().exits(0, "2 rows read")
 }
 
 func TestKafkaStartModesApplyOnlyWithoutState(t *testing.T) {

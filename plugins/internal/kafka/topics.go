@@ -146,7 +146,7 @@ func (c *Client) locate(ctx context.Context, p Partition) (*Topic, error) {
 		t = topics[0]
 	}
 	if id := t.Partitions[0].TopicID; id != p.TopicID && id != "" && p.TopicID != "" {
-		return nil, sdk.Permanent(fmt.Errorf("the topic %s was deleted and created again, so the job's offsets mean nothing; start over with --fresh", p.Topic))
+		return nil, sdk.Permanent(fmt.Errorf("the topic %s was deleted and created again, so the job's place in it is lost; start over with --fresh", p.Topic))
 	}
 	if int(p.Number) >= len(t.leaders) || !t.Led(p) {
 		return nil, fmt.Errorf("%s: %w", p, kerr.LeaderNotAvailable)

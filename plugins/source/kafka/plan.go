@@ -49,10 +49,11 @@ func (s *source) planTable(ctx context.Context, t *topicTable, plan planning) er
 				}
 			}
 		}
-		if len(fresh) > 0 {
-			if err := s.planPartitions(ctx, t, fresh, known, plan); err != nil {
-				return err
-			}
+		if len(fresh) == 0 {
+			continue
+		}
+		if err := s.planPartitions(ctx, t, fresh, known, plan); err != nil {
+			return err
 		}
 	}
 	if unused := slices.Sorted(maps.Keys(unusedOffsets)); len(unused) > 0 && t.options.Mode == fromOffsets && plan.Known == nil {
