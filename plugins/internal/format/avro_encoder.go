@@ -145,7 +145,7 @@ func avroValue(a *avroType, t table.Type) (avroWriter, error) {
 			return binary.LittleEndian.AppendUint64(dst, math.Float64bits(v.Float(i))), nil
 		}, nil
 	case a.kind == "bytes" && a.logical == "decimal":
-		if t.ID == table.Decimal && a.scale == int(t.Scale) && a.precision >= int(t.Precision) {
+		if t.ID == table.Decimal && a.scale == t.Scale && a.precision >= t.Precision {
 			return appendAvroDecimal, nil
 		}
 	case a.kind == "string" && t.ID == table.String, a.kind == "bytes" && t.ID == table.Bytes:

@@ -59,7 +59,7 @@ var avroScalars = map[table.TypeID]avroType{
 // derived is the schema that SeaTunnel gives a type.
 func (o AvroOptions) derived(t table.Type, outermost bool) *avroType {
 	a := avroScalars[t.ID]
-	a.precision, a.scale = int(t.Precision), int(t.Scale)
+	a.precision, a.scale = t.Precision, t.Scale
 	for i, f := range t.Fields {
 		if t.ID != table.Map || i == 1 {
 			a.names, a.parts = append(a.names, f.Name), append(a.parts, o.derived(f.Type, false))
