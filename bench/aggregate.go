@@ -51,7 +51,9 @@ func (b *bench) aggregators(data dataset, mode, query string) ([]contender, erro
 	contenders := []contender{
 		{"nexus run", func() (cost, error) { return b.commandLine(job) }, check},
 		{"Nexus, Go API", func() (cost, error) { return b.library(job) }, check},
-		{"DuckDB", func() (cost, error) { return duck(fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet)", asked, duckdb.Quote(b.output()))) }, nil},
+		{"DuckDB", func() (cost, error) {
+			return duck(fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet)", asked, duckdb.Quote(b.output())))
+		}, nil},
 	}
 	if b.withJVM && query == byCustomer && data.parts > 1 {
 		contenders = append(contenders, contender{"Flink", func() (cost, error) {

@@ -54,7 +54,10 @@ type Listener interface {
 }
 
 // Dawn is before every event time, and Dusk after.
-const Dawn, Dusk = math.MinInt64, math.MaxInt64
+const (
+	Dawn = math.MinInt64
+	Dusk = math.MaxInt64
+)
 
 // Moment is how far the input of a Memory has got.
 type Moment struct {

@@ -123,7 +123,7 @@ func (b *block) pick(d *declaration, alias string, used map[*column]bool) {
 		}
 		fields = append(fields, key(each.name.Text)+" = "+quote(alias+"."+each.name.Text))
 		if each.ID != table.Decimal || each.Precision > 0 {
-			types = append(types, key(each.name.Text)+" = "+quote(each.Type.String()))
+			types = append(types, key(each.name.Text)+" = "+quote(each.String()))
 		}
 	}
 	if b.set("fields", "{ "+strings.Join(fields, ", ")+" }", d.name.At); types != nil {

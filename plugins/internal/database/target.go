@@ -19,8 +19,12 @@ type SaveModes struct {
 
 // The values of the save modes.
 const (
-	CreateMissing, Recreate, IgnoreSchema = "CREATE_SCHEMA_WHEN_NOT_EXIST", "RECREATE_SCHEMA", "IGNORE"
-	DropData, CustomProcessing, NeedEmpty = "DROP_DATA", "CUSTOM_PROCESSING", "ERROR_WHEN_DATA_EXISTS"
+	CreateMissing    = "CREATE_SCHEMA_WHEN_NOT_EXIST"
+	Recreate         = "RECREATE_SCHEMA"
+	IgnoreSchema     = "IGNORE"
+	DropData         = "DROP_DATA"
+	CustomProcessing = "CUSTOM_PROCESSING"
+	NeedEmpty        = "ERROR_WHEN_DATA_EXISTS"
 )
 
 // CheckModes reports a custom_sql that is missing or unused.

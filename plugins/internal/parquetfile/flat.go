@@ -72,11 +72,7 @@ func (r *Reader) flat(group int, field pqarrow.SchemaField) (*flatColumn, error)
 	if chunk.CryptoMetadata() != nil || len(chunk.Encodings()) == 0 || slices.ContainsFunc(chunk.Encodings(), func(used parquet.Encoding) bool { return !slices.Contains(known, used) }) {
 		return nil, nil
 	}
-	span := spanOf(chunk)
-	stream, err := r.properties.GetStream(r.from, span[0], span[1]-span[0])
-	if err == nil {
-		c.pages, err = file.NewPageReader(stream, chunk.NumValues(), chunk.Compression(), recycler{}, nil)
-	}
+	c.pages, err = r.paged.RowGroup(group).GetColumnPageReader(field.ColIndex)
 	return c, err
 }
 

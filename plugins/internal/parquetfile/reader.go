@@ -17,10 +17,11 @@ import (
 
 // Reader reads one Parquet file. It is for one goroutine.
 type Reader struct {
-	from       parquet.ReaderAtSeeker
-	properties *parquet.ReaderProperties
-	file       *file.Reader
-	arrow      *pqarrow.FileReader
+	from  parquet.ReaderAtSeeker
+	file  *file.Reader
+	arrow *pqarrow.FileReader
+	// paged is the same file, with page buffers that are used again. No batch may point into them.
+	paged *file.Reader
 }
 
 // RowGroup is the size of a part of a file that can be read alone.
@@ -39,11 +40,16 @@ func NewReader(from parquet.ReaderAtSeeker) (_ *Reader, err error) {
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	properties.BufferedStreamEnabled = true // else a whole row group is in memory
 	properties.PageStreamingEnabled = true
-	r := &Reader{from: from, properties: properties}
+	r := &Reader{from: from}
 	if r.file, err = file.NewParquetReader(from, file.WithReadProps(properties)); err != nil {
 		return nil, fmt.Errorf("this is not a whole Parquet file (%w); check file_format_type and file_filter_pattern", err)
 	}
 	r.file.MetaData().FileMetaData.KeyValueMetadata = nil // one writer's Arrow hints must not change the types
+	recycling := parquet.NewReaderProperties(recycler{})
+	recycling.BufferedStreamEnabled = true
+	if r.paged, err = file.NewParquetReader(from, file.WithReadProps(recycling), file.WithMetadata(r.file.MetaData())); err != nil {
+		return nil, err
+	}
 	r.arrow, err = pqarrow.NewFileReader(r.file, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
 	return r, err
 }
