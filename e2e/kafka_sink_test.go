@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"nexus/internal/testserver"
@@ -133,8 +134,8 @@ func TestKafkaRowsArriveOnceAndInOrderWhileABrokerIsAway(t *testing.T) {
 	}
 	reader := kafkaJob{newWorkspace(t, nil), k.Kafka, replicated.topic}
 	reading := reader.job(streaming + reader.source(idSchema) + toFiles).run()
-	running[0].until("a checkpoint", func() bool { return k.epoch() > 1 })
-	k.restart(1, (*testserver.Process).Stop, func() { running[0].says("waiting up to") })
+	running[0].until("a checkpoint", func() bool { return k.epoch() > 1 }).signal(syscall.SIGSTOP) // or it could end before a slow broker has
+	k.restart(1, (*testserver.Process).Stop, func() { running[0].signal(syscall.SIGCONT).says("waiting up to") })
 	for i, each := range []kafkaJob{k, replicated} {
 		running[i].exits(0)
 		byPartition := map[int][]string{}
