@@ -125,9 +125,10 @@ func TestIcebergEqualsMySQLAfterChaos(t *testing.T) {
 		"Iceberg { "+localLake+`iceberg.table.partition-keys = "bucket(v, 3)", delete_mode = EQUALITY }`))
 	random := rand.New(rand.NewPCG(7, 8))
 	for kill := range kills {
-		if kill == kills/3 {
+		switch kill {
+		case kills / 3:
 			w.rewrite(limit, "parallelism = 3")
-		} else if kill == 2*kills/3 {
+		case 2 * kills / 3:
 			w.rewrite("EQUALITY", "AUTO")
 		}
 		p := w.checkpoints(w.run(), func() {})
