@@ -83,3 +83,46 @@ func TestAStreamOfMessagesHasDeadLettersAndALag(t *testing.T) {
 		t.Errorf("the letters are %s", letters)
 	}
 }
+
+func TestValuesThatATableCannotGiveAreDeadLetters(t *testing.T) {
+	const rows = 3000
+	for name, c := range map[string]struct {
+		open                func(*testing.T) *database
+		column, bad, option string
+	}{
+		"sqlite":   {newSQLite, "INTEGER", "'many'", ""},
+		"mysql":    {func(t *testing.T) *database { return mySQL(t).NewDatabase(t) }, "TINYINT(1)", "7", "int_type_narrowing = true"},
+		"postgres": {func(t *testing.T) *database { return postgres(t).NewDatabase(t) }, "NUMERIC(5, 0)", "'NaN'", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var values []string
+			for id := 1; id <= rows; id++ {
+				values = append(values, fmt.Sprintf("(%d, %s, %[1]d)", id, map[bool]string{true: c.bad, false: "1"}[id%3 == 0]))
+			}
+			from := c.open(t).Run("CREATE TABLE t (id INTEGER PRIMARY KEY, v " + c.column + ", n INTEGER)").Run("INSERT INTO t VALUES " + strings.Join(values, ","))
+			losesEveryThirdRow(t, fmt.Sprintf("Jdbc { %s, table_path = t, %s }", from.Login(), c.option), rows, "the row id=3000 of")
+		})
+	}
+	t.Run("parquet", func(t *testing.T) {
+		lines := "id,v,n\n"
+		for id := 1; id <= rows; id++ {
+			lines += fmt.Sprintf("%d,%s,%[1]d\n", id, map[bool]string{true: "many", false: "1"}[id%3 == 0])
+		}
+		w := newWorkspace(t, files{"in.csv": lines, "job.conf": `source { LocalFile { path = in.csv, file_format_type = csv } }
+			sink { LocalFile { path = out, file_format_type = parquet } }`})
+		w.run().exits(0)
+		losesEveryThirdRow(t, fmt.Sprintf("LocalFile { path = %q, file_format_type = parquet, schema { table = t, fields { id = int, v = int, n = int } } }", w.path("out")), rows, "row 3000")
+	})
+}
+
+func losesEveryThirdRow(t *testing.T, source string, rows int, lastOrigin string) {
+	to, limit := newSQLite(t), fmt.Sprint("read_limit.rows_per_second = ", rows/10)
+	job := fmt.Sprintf("source { %s }\nsink { %s }\n", source, jdbcSink(to))
+	jobIn(t, job).run().exits(1, "column", "v")
+	w := jobIn(t, job+fmt.Sprintf("env { checkpoint.interval = 20, %s, error_handler.sink { plugin_name = Jdbc, %s, error_table = dead } }", limit, to.Login()))
+	w.killOften(3, func(int) []string { return nil })
+	w.rewrite(limit, "parallelism = 2")
+	w.run().exits(0)
+	expect(t, to, "SELECT COUNT(*), COUNT(DISTINCT id), COUNT(v), SUM(id % 3 = 0), SUM(n = id) FROM t", fmt.Sprintf("%d|%[1]d|%[1]d|0|%[1]d", rows*2/3))
+	expect(t, to, `SELECT COUNT(*), COUNT(DISTINCT original_data ->> 'n'), COUNT(original_data ->> 'v'), SUM(origin LIKE '%`+lastOrigin+`%') FROM dead`, fmt.Sprintf("%d|%[1]d|0|1", rows/3))
+}

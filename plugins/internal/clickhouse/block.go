@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"nexus/plugins/internal/expr"
+	"nexus/plugins/internal/flaw"
 	"nexus/table"
 )
 
@@ -104,7 +105,7 @@ func (s *Server) Halves(b *Block) (halves []*Block, _ error) {
 	}
 	for _, half := range []table.Batch{rows.Slice(0, b.Rows/2), rows.Slice(b.Rows/2, b.Rows)} {
 		p := s.NewPacker(b.Table, feeds)
-		p.Add(half.Rows.Columns(), func(Failure) bool { return true }) // they have been encoded before
+		p.Add(half.Rows.Columns(), func(flaw.Value) bool { return true }) // they have been encoded before
 		halves = append(halves, p.Block())
 	}
 	return halves, nil
@@ -128,12 +129,6 @@ func NewFeed(from int, of table.Type, to Column) (Feed, error) {
 	return f, nil
 }
 
-// Failure is a value that cannot be read or written.
-type Failure struct {
-	Row, Column int
-	Cause       error
-}
-
 // Packer gathers batches into a Block.
 type Packer struct {
 	name     table.Name
@@ -154,12 +149,12 @@ func (s *Server) NewPacker(name table.Name, feeds []Feed) *Packer {
 
 // Add appends rows, with an empty value in the place of each that fails, unless excuse is false for one.
 // Then it appends nothing, and returns the first such failure of each row. Its Column is that of the feed.
-func (p *Packer) Add(columns []arrow.Array, excuse func(Failure) bool) (failures []Failure) {
+func (p *Packer) Add(columns []arrow.Array, excuse func(flaw.Value) bool) (failures []flaw.Value) {
 	marks := make([]func(), len(p.encoders))
 	for i, f := range p.feeds {
 		values, errs := f.convert(columns[f.From])
 		fail := func(row int, cause error) {
-			if failure := (Failure{row, i, fmt.Errorf("the column %s is %s, and %w", f.To.Name, f.To.Type.Declared, cause)}); !excuse(failure) {
+			if failure := (flaw.Value{Row: row, Column: i, Cause: fmt.Errorf("the column %s is %s, and %w", f.To.Name, f.To.Type.Declared, cause)}); !excuse(failure) {
 				failures = append(failures, failure)
 			}
 		}
@@ -180,12 +175,7 @@ func (p *Packer) Add(columns []arrow.Array, excuse func(Failure) bool) (failures
 			undo()
 		}
 	}
-	return firstOfEachRow(failures)
-}
-
-func firstOfEachRow(failures []Failure) []Failure {
-	slices.SortStableFunc(failures, func(a, b Failure) int { return a.Row - b.Row })
-	return slices.CompactFunc(failures, func(a, b Failure) bool { return a.Row == b.Row })
+	return flaw.FirstOfEachRow(failures)
 }
 
 // Rows is how many have been added.
@@ -222,7 +212,7 @@ func (s *Server) KeyReader(from table.Type, to Column) (func(arrow.Array) (arrow
 			return values, nil
 		}
 		p := s.NewPacker(table.Name{}, []Feed{feed})
-		p.Add([]arrow.Array{values}, func(Failure) bool { return true })
+		p.Add([]arrow.Array{values}, func(flaw.Value) bool { return true })
 		wire := bytes.NewReader(slices.Concat(p.encoders[0].streams(nil)...))
 		data, err := (&decoder{r: wire, zone: s.Zone}).column(&nullable, nullable.Read(), values.Len(), func(int, error) {})
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"nexus/plugins/internal/flaw"
 	"nexus/sdk/sdktest"
 	"nexus/table"
 )
@@ -32,7 +33,7 @@ func TestDeclaredColumnsGiveTheirValuesBack(t *testing.T) {
 			}
 			p, rows := s.NewPacker(b.Table.Name, []Feed{feed}), b.Table.All()[:0]
 			for row := range b.Len() { // a NULL array is refused, and leaves nothing behind
-				if p.Add(b.Slice(row, row+1).Rows.Columns(), func(Failure) bool { return false }) == nil {
+				if p.Add(b.Slice(row, row+1).Rows.Columns(), func(flaw.Value) bool { return false }) == nil {
 					rows = append(rows, row)
 				}
 			}

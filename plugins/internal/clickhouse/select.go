@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"nexus/plugins/internal/database"
+	"nexus/plugins/internal/flaw"
 	"nexus/sdk"
 	"nexus/table"
 )
@@ -30,7 +31,7 @@ type Selection struct {
 var errStopped = errors.New("stopped")
 
 // Select hands over a result block by block, with the values that cannot be read.
-func (s *Server) Select(ctx context.Context, selection Selection, each func(table.Batch, []Failure) error) error {
+func (s *Server) Select(ctx context.Context, selection Selection, each func(table.Batch, []flaw.Value) error) error {
 	list := make([]string, len(selection.Columns))
 	for i, c := range selection.Columns {
 		list[i] = c.Type.selected(Quote(c.Name))
@@ -39,14 +40,14 @@ func (s *Server) Select(ctx context.Context, selection Selection, each func(tabl
 	if len(s.settings) > 0 { // in the text, which every version reads alike
 		sql += " SETTINGS " + List(func(name string) string { return name + " = " + Literal(s.settings[name]) }, slices.Sorted(maps.Keys(s.settings)))
 	}
-	return s.blocks(ctx, sql, selection.Columns, func(arrays []arrow.Array, rows int, failures []Failure) error {
+	return s.blocks(ctx, sql, selection.Columns, func(arrays []arrow.Array, rows int, failures []flaw.Value) error {
 		return each(table.NewBatch(selection.Table, arrays, rows), failures)
 	})
 }
 
 // SelectAll is Select that fails at a value which cannot be read.
 func (s *Server) SelectAll(ctx context.Context, selection Selection, each func(table.Batch) error) error {
-	return s.Select(ctx, selection, func(b table.Batch, failures []Failure) error {
+	return s.Select(ctx, selection, func(b table.Batch, failures []flaw.Value) error {
 		if len(failures) > 0 {
 			return sdk.Permanent(failures[0].Cause)
 		}
@@ -56,7 +57,7 @@ func (s *Server) SelectAll(ctx context.Context, selection Selection, each func(t
 
 // Texts returns a small result whose columns are all of the type String.
 func (s *Server) Texts(ctx context.Context, sql string) (texts [][]string, err error) {
-	err = s.blocks(ctx, sql, nil, func(arrays []arrow.Array, rows int, _ []Failure) error {
+	err = s.blocks(ctx, sql, nil, func(arrays []arrow.Array, rows int, _ []flaw.Value) error {
 		for row := range rows {
 			line := make([]string, len(arrays))
 			for i, values := range arrays {
@@ -72,7 +73,7 @@ func (s *Server) Texts(ctx context.Context, sql string) (texts [][]string, err e
 var anyText = Column{Type: &Type{kind: text, Binary: true}}
 
 // blocks reads a result with the expected columns, or else with any number of strings.
-func (s *Server) blocks(ctx context.Context, sql string, expected []Column, each func([]arrow.Array, int, []Failure) error) error {
+func (s *Server) blocks(ctx context.Context, sql string, expected []Column, each func([]arrow.Array, int, []flaw.Value) error) error {
 	const mostTexts = 64
 	var stopped error
 	d, checked := &decoder{zone: s.Zone}, map[int]string{}
@@ -83,7 +84,7 @@ func (s *Server) blocks(ctx context.Context, sql string, expected []Column, each
 		if d.r = r; width != uint64(len(expected)) || rows > mostValues {
 			return errors.New("the answer is not in the Native format")
 		}
-		var failures []Failure
+		var failures []flaw.Value
 		arrays := make([]arrow.Array, width)
 		for i, c := range expected {
 			spelled, err := d.header(flagged)
@@ -95,7 +96,7 @@ func (s *Server) blocks(ctx context.Context, sql string, expected []Column, each
 			}
 			checked[i] = spelled
 			data, err := d.column(c.Type, c.Type.Read(), int(rows), func(row int, cause error) {
-				failures = append(failures, Failure{row, i, fmt.Errorf("column %s: %w", c.Name, cause)})
+				failures = append(failures, flaw.Value{Row: row, Column: i, Cause: fmt.Errorf("column %s: %w", c.Name, cause)})
 			})
 			if err != nil {
 				return err
@@ -103,7 +104,7 @@ func (s *Server) blocks(ctx context.Context, sql string, expected []Column, each
 			arrays[i] = array.MakeFromData(data)
 		}
 		if rows > 0 {
-			if stopped = each(arrays, int(rows), firstOfEachRow(failures)); stopped != nil {
+			if stopped = each(arrays, int(rows), flaw.FirstOfEachRow(failures)); stopped != nil {
 				return errStopped
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"nexus/plugins/internal/flaw"
 	"nexus/plugins/internal/scalar"
 	"nexus/sdk"
 	"nexus/table"
@@ -65,8 +66,23 @@ type Reader struct {
 	Full                func(table.Batch) error
 	// NulledDates counts the invalid dates that were read as NULL.
 	NulledDates int
+	// Tolerant has values that cannot be read listed in Flaws, which Full must empty. One of the key stays an error.
+	Tolerant bool
+	Flaws    []flaw.Value
 
 	bytes int
+}
+
+// Unreadable takes a value of the row being built that cannot be read. After nil, the row goes on.
+func (r *Reader) Unreadable(column int, cause error) error {
+	name := r.Table.Columns[column].Name
+	if !r.Tolerant || slices.Contains(RowKey(&r.Table.Definition).Names(), name) {
+		return Unreadable(r.Rows, column, cause)
+	}
+	r.Columns[column].Truncate(r.Len())
+	r.Columns[column].Null()
+	r.Flaws = append(r.Flaws, flaw.Value{Row: r.Len(), Column: column, Cause: fmt.Errorf("column %s: %w", name, cause)})
+	return nil
 }
 
 // EndRow completes a row that took some bytes.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"nexus/plugins/internal/flaw"
 	"nexus/plugins/internal/scalar"
 	"nexus/table"
 )
@@ -12,6 +13,15 @@ import (
 // Cast converts values to another type by way of their text, so it is exact, or fails and says
 // at which row.
 func Cast(v *table.Vector, to table.Type) (_ arrow.Array, failedRow int, _ error) {
+	values, flaws := CastAll(v, to)
+	if flaws != nil {
+		return nil, flaws[0].Row, flaws[0].Cause
+	}
+	return values, 0, nil
+}
+
+// CastAll is Cast with NULL for the values that fail.
+func CastAll(v *table.Vector, to table.Type) (_ arrow.Array, flaws []flaw.Value) {
 	printValue, parse := scalar.NewPrinter(v.Type, scalar.Style{}), scalar.NewParser(to, scalar.Style{})
 	if v.Type.Nested() {
 		printValue = NewJSONPrinter(v.Type, scalar.Style{})
@@ -30,12 +40,15 @@ func Cast(v *table.Vector, to table.Type) (_ arrow.Array, failedRow int, _ error
 		if v.Type.ID == table.Timestamp && to.ID == table.TimestampTZ { // Parquet's INT96 has no zone, and means UTC
 			text = append(text, 'Z')
 		}
+		var err error
 		if to.ID == table.String && !utf8.Valid(text) {
-			return nil, i, mismatch(to, text, "it is not UTF-8, so read it as bytes")
+			err = mismatch(to, text, "it is not UTF-8, so read it as bytes")
+		} else if err = parse(b, text); err == nil {
+			continue
 		}
-		if err := parse(b, text); err != nil {
-			return nil, i, err
-		}
+		flaws = append(flaws, flaw.Value{Row: i, Cause: err})
+		b.Truncate(i)
+		b.Null()
 	}
-	return b.Finish(), 0, nil
+	return b.Finish(), flaws
 }

@@ -163,7 +163,9 @@ func readRows(ctx context.Context, packets *Packets, decoders []Decoder, to *dat
 			if bit := uint(i + firstBit); nulls[bit/8]&(1<<(bit%8)) != 0 {
 				to.Columns[i].Null()
 			} else if values, err = decode(values); err != nil {
-				return database.Unreadable(to.Rows, i, err)
+				if err := to.Unreadable(i, err); err != nil {
+					return err
+				}
 			}
 		}
 		if err := to.EndRow(len(row)); err != nil {

@@ -48,7 +48,7 @@ func IntegerDecoder(width int, unsigned bool, b *table.Builder) Decoder {
 	case b.Type.ID == table.Boolean:
 		return func(data []byte) ([]byte, error) {
 			if data[0] > 1 {
-				return nil, fmt.Errorf("%d is not a boolean; set int_type_narrowing = false to keep the numbers of a tinyint(1)", int8(data[0]))
+				return data[width:], fmt.Errorf("%d is not a boolean; set int_type_narrowing = false to keep the numbers of a tinyint(1)", int8(data[0]))
 			}
 			b.Bool(data[0] == 1)
 			return data[width:], nil

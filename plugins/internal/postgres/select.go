@@ -140,7 +140,9 @@ func readRow(values [][]byte, parsers []scalar.Parser, to *database.Reader) erro
 		if size += len(value) + 4; value == nil {
 			to.Columns[i].Null()
 		} else if err := parsers[i](to.Columns[i], value); err != nil {
-			return database.Unreadable(to.Rows, i, err)
+			if err := to.Unreadable(i, err); err != nil {
+				return err
+			}
 		}
 	}
 	return to.EndRow(size)

@@ -59,7 +59,9 @@ func (c *Conn) Select(ctx context.Context, s database.Selection, to *database.Re
 				}
 			}
 			if size += 8 + len(text); err != nil {
-				return database.Unreadable(to.Rows, i, fmt.Errorf("%w; in a query, cast it to the type that it has", err))
+				if err = to.Unreadable(i, fmt.Errorf("%w; in a query, cast it to the type that it has", err)); err != nil {
+					return err
+				}
 			}
 		}
 		return to.EndRow(size)

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"nexus/plugins/internal/clickhouse"
+	"nexus/plugins/internal/flaw"
 	"nexus/plugins/internal/spool"
 	"nexus/sdk"
 	"nexus/table"
@@ -82,7 +83,7 @@ func rowsWhere(b table.Batch, keep func(row int) bool) (rows []int32) {
 
 func (w *writer) add(p *pending, b table.Batch) error {
 	key, emptied := p.key(), 0
-	failures := p.Add(append(slices.Clip(b.Rows.Columns()), w.bookkeeping(p.plan, b)...), func(f clickhouse.Failure) bool {
+	failures := p.Add(append(slices.Clip(b.Rows.Columns()), w.bookkeeping(p.plan, b)...), func(f flaw.Value) bool {
 		switch inKey := p.upserts && slices.Contains(key, p.feeds[f.Column].From); {
 		case inKey:
 			return false

@@ -9,6 +9,7 @@ import (
 
 	"nexus/plugins/internal/clickhouse"
 	"nexus/plugins/internal/database"
+	"nexus/plugins/internal/flaw"
 	"nexus/sdk"
 	"nexus/table"
 )
@@ -119,7 +120,7 @@ func (s *source) cut(ctx context.Context, in *input) ([]string, error) {
 	sample := clickhouse.Selection{Columns: columns, Table: clickhouse.TableOf(in.stored.Name, columns), From: clickhouse.Path(in.stored.Name) +
 		clickhouse.Where(append(slices.Clip(in.conditions), fmt.Sprintf("rand() %% %d = 0", rows/splits/samplesPerSplit))) + " ORDER BY " + quoted}
 	var values []string
-	err = in.server.Select(ctx, sample, func(b table.Batch, failures []clickhouse.Failure) error {
+	err = in.server.Select(ctx, sample, func(b table.Batch, failures []flaw.Value) error {
 		spell := in.server.Speller(key, b.Vector(0))
 		for row := 0; row < b.Len() && failures == nil; row++ {
 			if literal := spell(nil, row); len(literal) < 1<<10 {

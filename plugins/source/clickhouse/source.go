@@ -12,6 +12,7 @@ import (
 
 	"nexus/plugins/internal/clickhouse"
 	"nexus/plugins/internal/database"
+	"nexus/plugins/internal/flaw"
 	"nexus/sdk"
 	"nexus/table"
 )
@@ -154,7 +155,7 @@ func (s *source) Plan(ctx context.Context, progress sdk.Progress[work]) (plan sd
 func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) error {
 	in := s.input(w.Table)
 	selection := clickhouse.Selection{Columns: in.columns, Table: in.table, From: in.from(w.Where)}
-	return database.Settled(in.server.Select(ctx, selection, func(b table.Batch, failures []clickhouse.Failure) error {
+	return database.Settled(in.server.Select(ctx, selection, func(b table.Batch, failures []flaw.Value) error {
 		b, err := without(b, failures, out)
 		rows := min(s.env.RowsAfter(b), cmp.Or(in.BatchRows, s.env.BatchRows))
 		for at := 0; err == nil && at < b.Len(); at += rows {
@@ -165,26 +166,13 @@ func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) error 
 }
 
 // without rejects the rows that cannot be read, and returns the others.
-func without(b table.Batch, failures []clickhouse.Failure, out sdk.Rejecter) (table.Batch, error) {
-	if len(failures) == 0 {
-		return b, nil
-	}
-	var rows []int32
-	for row := range b.Len() {
-		if len(failures) == 0 || failures[0].Row != row {
-			rows = append(rows, int32(row))
-			continue
-		}
-		bad := sdk.BadRowOf(b, row, failures[0].Cause)
-		if bad.Origin += " (" + database.NameRow(b, []int{0}, row) + ")"; clickhouse.NotText(bad.Cause) {
+func without(b table.Batch, failures []flaw.Value, out sdk.Rejecter) (table.Batch, error) {
+	return flaw.Drop(b, failures, func(bad *sdk.BadRow) error {
+		if bad.Origin += " (" + database.NameRow(b, []int{0}, bad.Row) + ")"; clickhouse.NotText(bad.Cause) {
 			bad.Cause = fmt.Errorf("%w; list the column in binary_fields", bad.Cause)
 		}
-		if err := out.Reject(bad); err != nil {
-			return b, err
-		}
-		failures = failures[1:]
-	}
-	return b.Take(rows), nil
+		return out.Reject(bad)
+	})
 }
 
 // Prune implements sdk.Pruner.

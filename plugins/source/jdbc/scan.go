@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"nexus/sdk"
 	"nexus/table"
 )
 
@@ -29,7 +30,12 @@ func (s *source) Scan(ctx context.Context, t *table.Table, emit func(table.Batch
 			defer func() { <-s.scans }()
 			reader := s.newReader(in)
 			reader.Full = func(b table.Batch) error {
-				shown, err := in.show(b)
+				shown, err := in.show(b, reader, func(bad *sdk.BadRow) error {
+					if s.env.Tolerant { // a run leaves the row out too
+						return nil
+					}
+					return bad
+				})
 				if err != nil {
 					return err
 				}

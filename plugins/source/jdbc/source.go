@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"nexus/plugins/internal/database"
+	"nexus/plugins/internal/flaw"
 	"nexus/plugins/internal/format"
 	"nexus/plugins/internal/jdbc"
 	"nexus/sdk"
@@ -154,7 +155,7 @@ func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) error 
 	in := s.input(w.Table)
 	reader := s.newReader(in)
 	reader.Full = func(b table.Batch) error {
-		shown, err := in.show(b)
+		shown, err := in.show(b, reader, out.Reject)
 		if err == nil {
 			err = out.Emit(shown)
 		}
@@ -171,7 +172,7 @@ func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) error 
 }
 
 func (s *source) newReader(in *input) *database.Reader {
-	return &database.Reader{Rows: table.NewRows(in.stored), MostRows: s.env.BatchRows, MostBytes: s.env.BytesPerBatch(in.stored)}
+	return &database.Reader{Rows: table.NewRows(in.stored), MostRows: s.env.BatchRows, MostBytes: s.env.BytesPerBatch(in.stored), Tolerant: s.env.Tolerant}
 }
 
 func (s *source) readPart(ctx context.Context, in *input, w work, reader *database.Reader) error {
@@ -189,20 +190,28 @@ func (s *source) selection(in *input) database.Selection {
 	return database.Selection{From: in.stored.Name, Query: in.query, Tail: s.Where}
 }
 
-func (in *input) show(b table.Batch) (table.Batch, error) {
-	if in.shown == in.stored {
-		return b, nil
-	}
-	arrays := slices.Clone(b.Rows.Columns())
-	for i, c := range in.shown.Columns {
-		if v := b.Vector(i); v.Type.ID != c.Type.ID {
-			cast, row, err := format.Cast(v, c.Type)
-			if arrays[i] = cast; err != nil {
-				return b, sdk.BadRowOf(b, row, fmt.Errorf("column %s: %w, without handle_blob_as_string", c.Name, err))
+// show gives a reader's batch the announced types, and rejects the rows that could not be read.
+func (in *input) show(b table.Batch, reader *database.Reader, reject func(*sdk.BadRow) error) (table.Batch, error) {
+	flaws := reader.Flaws
+	if reader.Flaws = nil; in.shown != in.stored {
+		arrays := slices.Clone(b.Rows.Columns())
+		for i, c := range in.shown.Columns {
+			if v := b.Vector(i); v.Type.ID != c.Type.ID {
+				var failed []flaw.Value
+				arrays[i], failed = format.CastAll(v, c.Type)
+				for _, f := range failed {
+					flaws = append(flaws, flaw.Value{Row: f.Row, Cause: fmt.Errorf("column %s: %w, without handle_blob_as_string", c.Name, f.Cause)})
+				}
 			}
 		}
+		b = table.NewBatch(in.shown, arrays, b.Len())
 	}
-	return table.NewBatch(in.shown, arrays, b.Len()), nil
+	return flaw.Drop(b, flaws, func(bad *sdk.BadRow) error {
+		if key := b.Table.PrimaryKey.Names(); len(key) > 0 {
+			bad.Origin = "the row " + database.NameRow(b, database.KeyIndexes(b.Table, key), bad.Row) + " of " + b.Table.Name.String()
+		}
+		return reject(bad)
+	})
 }
 
 // Prune keeps the key, by which reading resumes. A query or condition of the job's may name any column.

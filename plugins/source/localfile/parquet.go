@@ -2,12 +2,14 @@ package localfile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
+	"nexus/plugins/internal/flaw"
 	"nexus/plugins/internal/format"
 	"nexus/plugins/internal/parquetfile"
 	"nexus/sdk"
@@ -183,7 +185,7 @@ func (s *parquetSplit) readGroup(ctx context.Context, r *parquetfile.Reader, w w
 		if n == 0 {
 			return nil
 		}
-		b, err := s.batch(arrays, n, meta)
+		b, flaws, err := s.batch(arrays, n, meta)
 		if err != nil {
 			return err
 		}
@@ -192,7 +194,18 @@ func (s *parquetSplit) readGroup(ctx context.Context, r *parquetfile.Reader, w w
 		if row += int64(n); done == n {
 			continue
 		}
-		if err := out.Emit(b.Slice(done, n)); err != nil {
+		skipped := 0
+		b, err = flaw.Drop(b, flaws, func(bad *sdk.BadRow) error {
+			if bad.Row >= done {
+				return out.Reject(bad)
+			}
+			skipped++
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if err := out.Emit(b.Slice(done-skipped, b.Len())); err != nil {
 			return err
 		}
 		w.Row = row
@@ -203,7 +216,7 @@ func (s *parquetSplit) readGroup(ctx context.Context, r *parquetfile.Reader, w w
 }
 
 // batch gives the arrays that were read the table's columns and types.
-func (s *parquetSplit) batch(read []arrow.Array, n int, meta parquetRows) (table.Batch, error) {
+func (s *parquetSplit) batch(read []arrow.Array, n int, meta parquetRows) (_ table.Batch, flaws []flaw.Value, err error) {
 	arrays, next := make([]arrow.Array, len(s.places)), 0
 	for i, c := range s.table.Columns {
 		if s.places[i] < 0 {
@@ -215,21 +228,22 @@ func (s *parquetSplit) batch(read []arrow.Array, n int, meta parquetRows) (table
 			continue
 		}
 		values, from := read[next], s.types[next]
+		var failed []flaw.Value
 		if next++; !from.Equal(c.Type) {
-			var row int
-			var err error
-			if values, row, err = format.Cast(new(table.View(from, values)), c.Type); err != nil {
-				return table.Batch{}, fmt.Errorf("%s: column %q: %w", meta.Origin(row), c.Name, err)
+			values, failed = format.CastAll(new(table.View(from, values)), c.Type)
+		}
+		for row := 0; c.NotNull && values.NullN() > 0 && row < n; row++ {
+			if values.IsNull(row) {
+				failed = append(failed, flaw.Value{Row: row, Cause: errors.New("there is no value, and the schema says nullable = false")})
 			}
 		}
-		for row := 0; c.NotNull && values.NullN() > 0; row++ {
-			if values.IsNull(row) {
-				return table.Batch{}, fmt.Errorf("%s: column %q: there is no value, and the schema says nullable = false", meta.Origin(row), c.Name)
-			}
+		for _, f := range failed {
+			flaws = append(flaws, flaw.Value{Row: f.Row, Column: i, Cause: fmt.Errorf("column %q: %w", c.Name, f.Cause)})
 		}
 		arrays[i] = values
 	}
 	b := table.NewBatch(s.table, arrays, n)
 	b.Meta = meta
-	return s.withPartition(b, s.file)
+	b, err = s.withPartition(b, s.file)
+	return b, flaws, err
 }
