@@ -90,7 +90,8 @@ func (k *kafkaShop) senders() ([]contender, error) {
 	if err := cmp.Or(k.startBroker(), k.start()); err != nil {
 		return nil, err
 	}
-	sink := fmt.Sprintf("Kafka { %s topic = orders, semantics = EXACTLY_ONCE }", k.JobOptions())
+	// Each has its default, which only for Nexus is exactly once. With EXACTLY_ONCE, this SeaTunnel's job does not end.
+	sink := fmt.Sprintf("Kafka { %s topic = orders }", k.JobOptions())
 	return k.copiers(sink, sink, func() error { return k.empty("orders") }, func() error {
 		count, err := k.Client.Do("count", "orders")
 		if err == nil && count[0] != fmt.Sprint(k.rows) {

@@ -17,7 +17,7 @@ import (
 )
 
 // blockBytes is about the most that a writer holds. ClickHouse makes a part of each insert, so few large ones suit it.
-const blockBytes = 6 << 20
+const blockBytes = 16 << 20
 
 type writer struct {
 	*sink
