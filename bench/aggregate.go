@@ -62,7 +62,7 @@ func (b *bench) aggregators(data dataset, mode, query string) ([]contender, erro
 			few, generateErr := tiny.generate()
 			start, startErr := b.flinkAggregate(mode, filepath.Join(few, "csv"))
 			whole, err := b.flinkAggregate(mode, in)
-			return cost{whole.wall - start.wall, whole.cpu - start.cpu, whole.memory}, errors.Join(generateErr, startErr, err)
+			return whole.less(start), errors.Join(generateErr, startErr, err)
 		}, nil})
 	}
 	return contenders, err

@@ -59,13 +59,18 @@ func (d dataset) join(spell func(column) string) string {
 }
 
 func (d dataset) schema() string {
-	return "schema { fields { " + d.join(func(c column) string { return fmt.Sprintf("%s = %q", c.name, c.nexus) }) + " } }"
+	return "schema { fields { " + d.join(func(c column) string {
+		if strings.HasPrefix(c.nexus, "{") { // a row
+			return c.name + " = " + c.nexus
+		}
+		return fmt.Sprintf("%s = %q", c.name, c.nexus)
+	}) + " } }"
 }
 
 // generate returns the folder that has the data set in the subfolders csv, json and parquet.
 func (d dataset) generate() (string, error) {
 	values := d.join(func(c column) string { return fmt.Sprintf(`(%s)::%s AS "%s"`, c.value, c.duck, c.name) })
-	return toolcache.Once("data-"+d.name, []string{values, fmt.Sprint(d.rows, d.parts)}, func(dir string) error {
+	return toolcache.Once("data-"+strings.NewReplacer(" ", "-", ",", "").Replace(d.name), []string{values, fmt.Sprint(d.rows, d.parts)}, func(dir string) error {
 		var sql strings.Builder
 		for _, format := range []string{"csv", "json", "parquet"} {
 			if err := os.Mkdir(filepath.Join(dir, format), 0o755); err != nil {

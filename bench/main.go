@@ -2,7 +2,7 @@
 package main
 
 import (
-	"cmp"
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"slices"
 	"syscall"
+	"time"
 
 	"nexus/internal/duckdb"
 	"nexus/internal/pyiceberg"
@@ -24,10 +25,12 @@ type bench struct {
 	rows, runs      int
 	only, tools     *regexp.Regexp
 	withJVM         bool
-	profile         string
+	once            time.Duration
+	profile, page   string
 	scratch, binary string
-	// servers belong to the scenario that is running.
-	servers []testserver.Server
+	report          bytes.Buffer
+	failures        []error
+	servers         []testserver.Server
 }
 
 // scenario is one path. Its contenders do the same work; the first is the one that the others are compared with.
@@ -47,6 +50,8 @@ func main() {
 	b := &bench{only: regexp.MustCompile(""), tools: regexp.MustCompile("")}
 	flag.IntVar(&b.rows, "rows", 5_000_000, "rows in the large data set")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each tool, of which the median counts")
+	flag.DurationVar(&b.once, "once", 6*time.Second, "a tool whose first run takes longer runs only once")
+	flag.StringVar(&b.page, "page", "", "put the tables into this Markdown file, in place of its section Figures")
 	flag.TextVar(b.only, "only", b.only, "run only the paths that match this pattern")
 	flag.TextVar(b.tools, "tools", b.tools, "run only the tools that match this pattern")
 	flag.BoolVar(&b.withJVM, "jvm", false, "also run the peers that need Java and Maven")
@@ -93,87 +98,81 @@ func (b *bench) run() error {
 		return err
 	}
 	defer os.RemoveAll(b.scratch)
+	defer b.stopServers()
 	b.binary = filepath.Join(b.scratch, "nexus")
 	build := exec.Command("go", "build", "-o", b.binary, "nexus/cmd/nexus")
 	if build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr; build.Run() != nil {
 		return errors.New("cannot build nexus")
 	}
-	fmt.Printf("%d cores; median of %d runs; the ratios are a tool's time over that of the first in its group.\n\n", runtime.GOMAXPROCS(0), b.runs)
-	fmt.Println("| Path | Tool | Rows/s | Wall s | CPU s | Peak MB | Wall ratio | CPU ratio |\n|---|---|--:|--:|--:|--:|--:|--:|")
-	for _, s := range slices.Concat(b.fileScenarios(), b.sqlScenarios(), b.aggregateScenarios(), b.rocketMQScenarios(), b.databaseScenarios(),
-		b.kafkaScenarios(), b.clickHouseScenarios(), b.icebergScenarios(), b.verifyScenarios(), b.metricsScenarios()) {
-		if !b.only.MatchString(s.name) {
-			continue
-		}
-		if err := b.compare(s); err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
-		}
+	b.printf("%d cores. A ratio is a tool's time over that of the first in its path.\n", runtime.GOMAXPROCS(0))
+	for _, section := range b.sections() {
+		b.runSection(section)
 	}
 	if b.only.MatchString("latency") {
-		return b.latency()
+		b.printf("\n### Latency\n")
+		b.noteFailure("latency", b.latency())
 	}
-	return nil
+	if b.page != "" {
+		b.noteFailure(b.page, replaceFigures(b.page, b.report.Bytes()))
+	}
+	return errors.Join(b.failures...)
 }
 
-func (b *bench) serverFolder() string { return filepath.Join(b.scratch, "servers") }
-
-func startServer[S testserver.Server](b *bench, start func(dir string) (S, error)) (server S, err error) {
-	dir := filepath.Join(b.serverFolder(), fmt.Sprint(len(b.servers)))
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return server, err
+func (b *bench) runSection(section section) {
+	chosen := slices.DeleteFunc(section.scenarios, func(s scenario) bool { return !b.only.MatchString(s.name) })
+	if len(chosen) == 0 {
+		return
 	}
-	server, err = start(dir)
-	if err == nil {
-		b.servers = append(b.servers, server)
+	b.printf("\n### %s\n\n%s", section.title, tableHead)
+	start := time.Now()
+	for _, s := range chosen {
+		b.compare(s)
 	}
-	return server, err
+	fmt.Fprintf(os.Stderr, "(%s took %v)\n", section.title, time.Since(start).Round(time.Second))
 }
 
-func (b *bench) stopServers() {
-	for _, server := range b.servers {
-		server.Close()
+// noteFailure lets the other paths go on. The errors are repeated at the end.
+func (b *bench) noteFailure(what string, err error) {
+	if err != nil {
+		b.failures = append(b.failures, fmt.Errorf("%s: %w", what, err))
+		fmt.Fprintf(os.Stderr, "%s: %v\n", what, err)
 	}
-	b.servers, _ = nil, os.RemoveAll(b.serverFolder()) // what is left goes with the scratch folder
 }
 
 // compare lets the tools take turns, so that a noisy minute hits them alike.
-func (b *bench) compare(s scenario) error {
-	defer b.stopServers()
+func (b *bench) compare(s scenario) {
 	contenders, err := s.prepare()
 	if err != nil {
-		return err
+		b.noteFailure(s.name, err)
+		b.printf("| %s | | failed | | | | | | |\n", s.name)
+		return
 	}
 	contenders = slices.DeleteFunc(contenders, func(c contender) bool { return !b.tools.MatchString(c.name) })
-	costs := make([][]cost, len(contenders))
+	costs, done := make([][]cost, len(contenders)), make([]bool, len(contenders))
 	for run := range b.runs {
 		for i, c := range contenders {
-			if err := os.RemoveAll(b.output()); err != nil {
-				return err
+			if done[i] {
+				continue
 			}
-			syscall.Sync() // so that no tool pays for another's writes
-			spent, err := c.run()
+			spent, err := b.runAfresh(c)
 			if err == nil && run == 0 && c.check != nil {
 				err = c.check()
 			}
+			costs[i], done[i] = append(costs[i], spent), run == 0 && spent.start+spent.wall > b.once
 			if err != nil {
-				return fmt.Errorf("%s: %w", c.name, err)
+				b.noteFailure(s.name+": "+c.name, err)
+				costs[i], done[i] = nil, true
 			}
-			costs[i] = append(costs[i], spent)
 		}
 	}
-	var first cost
-	for i, c := range contenders {
-		slices.SortFunc(costs[i], func(a, b cost) int { return cmp.Compare(a.wall, b.wall) })
-		median, peak := costs[i][b.runs/2], slices.MaxFunc(costs[i], func(a, b cost) int { return cmp.Compare(a.memory, b.memory) }).memory
-		path, memory := "", ""
-		if i == 0 {
-			first, path = median, s.name
-		}
-		if peak > 0 {
-			memory = fmt.Sprint(peak / 1e6)
-		}
-		fmt.Printf("| %s | %s | %.0f | %.3f | %.3f | %s | %.2f | %.2f |\n", path, c.name, float64(s.rows)/median.wall.Seconds(),
-			median.wall.Seconds(), median.cpu.Seconds(), memory, median.wall.Seconds()/first.wall.Seconds(), median.cpu.Seconds()/first.cpu.Seconds())
+	b.printCosts(s, contenders, costs)
+}
+
+func (b *bench) runAfresh(c contender) (cost, error) {
+	// A failed job leaves its state, from which the next would resume.
+	if err := errors.Join(os.RemoveAll(b.output()), os.RemoveAll(filepath.Join(b.scratch, "state"))); err != nil {
+		return cost{}, err
 	}
-	return nil
+	syscall.Sync() // so that no tool pays for another's writes
+	return c.run()
 }

@@ -23,6 +23,18 @@ import (
 type cost struct {
 	wall, cpu time.Duration
 	memory    int64
+	// start is the time that a peer took to start, which wall and cpu leave out.
+	start time.Duration
+}
+
+// less takes off a peer's start, which is the cost of the same job with next to no rows.
+func (c cost) less(start cost) cost {
+	return cost{wall: c.wall - start.wall, cpu: c.cpu - start.cpu, memory: c.memory, start: start.wall}
+}
+
+// costOf is what a process that has ended took.
+func costOf(process *os.ProcessState, wall time.Duration) cost {
+	return cost{wall: wall, cpu: process.UserTime() + process.SystemTime(), memory: peakMemory(process)}
 }
 
 func peakMemory(process *os.ProcessState) int64 {
@@ -38,8 +50,7 @@ func timeCommand(command *exec.Cmd) (cost, error) {
 	if output, err := command.CombinedOutput(); err != nil {
 		return cost{}, fmt.Errorf("%s: %w\n%s", command.Path, err, output[max(0, len(output)-4000):])
 	}
-	process := command.ProcessState
-	return cost{time.Since(start), process.UserTime() + process.SystemTime(), peakMemory(process)}, nil
+	return costOf(command.ProcessState, time.Since(start)), nil
 }
 
 func (b *bench) writeJob(job string) (string, error) {
@@ -114,12 +125,14 @@ func runInProcess(path, profile string) error {
 	return errors.Join(err, store.Close())
 }
 
-// duck times DuckDB's statement alone, without Python's start. DuckDB does not sync what it writes.
+// duck times DuckDB's statement, apart from Python's start. DuckDB does not sync what it writes.
 func duck(sql string) (cost, error) {
+	start := time.Now()
 	result, err := duckdb.Query(sql)
 	if err != nil {
 		return cost{}, err
 	}
 	seconds := func(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
-	return cost{seconds(result.WallSeconds), seconds(result.CPUSeconds), peakMemory(result.Process)}, nil
+	wall := seconds(result.WallSeconds)
+	return cost{wall: wall, cpu: seconds(result.CPUSeconds), memory: peakMemory(result.Process), start: time.Since(start) - wall}, nil
 }
