@@ -174,7 +174,7 @@ func (w *warehouse) recentKeys() ([]contender, error) {
 		contenders = append(contenders, contender{"Flink, MySQL", func() (cost, error) {
 			start, startErr := w.flinkLookup(mySQL, 1)
 			whole, err := w.flinkLookup(mySQL, w.data.rows)
-			return cost{whole.wall - start.wall, whole.cpu - start.cpu, whole.memory}, errors.Join(startErr, err)
+			return whole.less(start), errors.Join(startErr, err)
 		}, nil})
 	}
 	return contenders, cmp.Or(err, w.createCustomers())

@@ -173,7 +173,7 @@ func (s *shop) copiers(sink, tuned string, reset, check func() error) []contende
 			return start, err
 		}
 		spent, err := peer("")()
-		return cost{spent.wall - start.wall, spent.cpu - start.cpu, spent.memory}, err
+		return spent.less(start), err
 	}, check})
 }
 

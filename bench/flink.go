@@ -96,7 +96,7 @@ func (l *backlog) flink(reached func(log string, id int) bool, finish func() err
 	}
 	_, _ = command.Process.Kill(), command.Wait() // which then says that it was killed
 	process := command.ProcessState
-	return cost{times[1].Sub(times[0]), process.UserTime() + process.SystemTime(), peakMemory(process)}, err
+	return costOf(process, times[1].Sub(times[0])), err
 }
 
 // These print the rows that open and close the backlog.

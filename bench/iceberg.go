@@ -160,6 +160,6 @@ func (b *bench) icebergToIceberg() ([]contender, error) {
 			return start, err
 		}
 		spent, err := flink("orders")
-		return cost{spent.wall - start.wall, spent.cpu - start.cpu, spent.memory}, err
+		return spent.less(start), err
 	}, check}), nil
 }

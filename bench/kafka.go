@@ -81,7 +81,7 @@ func (k *kafkaShop) readers() ([]contender, error) {
 		{"SeaTunnel, less its start", func() (cost, error) {
 			start, startErr := peer("few")
 			spent, err := peer("orders")
-			return cost{spent.wall - start.wall, spent.cpu - start.cpu, spent.memory}, cmp.Or(startErr, err)
+			return spent.less(start), cmp.Or(startErr, err)
 		}, check},
 	}, cmp.Or(err, fewErr)
 }

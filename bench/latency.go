@@ -59,19 +59,19 @@ func (b *bench) latency() error {
 	if err := <-written; err != nil {
 		return err
 	}
-	fmt.Println("\n| At 1,000 changes a second, to MySQL | Half within | 99% | All |\n|---|--:|--:|--:|")
-	printDelays("From the commit", seen, func(i int) time.Time { return committed[i] })
-	printDelays("From when the INSERT was due", seen, due)
+	b.printf("\n| At 1,000 changes a second, to MySQL | Half within | 99% | All |\n|---|--:|--:|--:|\n")
+	b.printDelays("From the commit", seen, func(i int) time.Time { return committed[i] })
+	b.printDelays("From when the INSERT was due", seen, due)
 	return nil
 }
 
-func printDelays(name string, seen []time.Time, since func(int) time.Time) {
+func (b *bench) printDelays(name string, seen []time.Time, since func(int) time.Time) {
 	delays := make([]time.Duration, len(seen))
 	for i := range seen {
 		delays[i] = seen[i].Sub(since(i)).Round(100 * time.Microsecond)
 	}
 	slices.Sort(delays)
-	fmt.Printf("| %s | %v | %v | %v |\n", name, delays[len(seen)/2], delays[len(seen)*99/100], delays[len(seen)-1])
+	b.printf("| %s | %v | %v | %v |\n", name, delays[len(seen)/2], delays[len(seen)*99/100], delays[len(seen)-1])
 }
 
 func (e endpoint) numbers(query string) (all []int, _ error) {

@@ -65,7 +65,7 @@ func (b *bench) verify(job, verdict string) (cost, error) {
 		return cost{}, errors.Join(fmt.Errorf("want %s in:\n%s", verdict, output), err)
 	}
 	process := command.ProcessState
-	return cost{time.Since(start), process.UserTime() + process.SystemTime(), peakMemory(process)}, nil
+	return costOf(process, time.Since(start)), nil
 }
 
 // unequal verifies a target against a source of which a transform has changed some prices.
