@@ -98,7 +98,8 @@ func TestClickHouseSaveModes(t *testing.T) {
 func TestARowThatAConstraintRefusesIsOneDeadLetter(t *testing.T) {
 	db, dead := clickHouse(t).NewDatabase(t), newSQLite(t)
 	db.Run("CREATE TABLE t (id Int64, CONSTRAINT lucky CHECK id != 13) ENGINE = MergeTree ORDER BY id SETTINGS non_replicated_deduplication_window = 100")
-	w := jobIn(t, "env { parallelism = 1 }\nsource { FakeSource { row.num = 100, auto.increment.enabled = true, schema { fields { id = bigint }, primaryKey { columnNames = [id] } } } }\n"+
+	w := jobIn(t, "env { parallelism = 1 }\nsource { FakeSource { row.num = 100, auto.increment.enabled = true, string.length = 20000, "+
+		"schema { fields { id = bigint, spilled = string }, primaryKey { columnNames = [id] } } } }\n"+
 		"sink { "+clickHouseBlock(db, "table = t")+" }")
 	w.run().exits(1, "lucky", "error_handler")
 	w.rewrite("parallelism = 1", fmt.Sprintf("parallelism = 1, sink_error_handler.sink { plugin_name = Jdbc, %s, error_table = dead }", dead.Login()))

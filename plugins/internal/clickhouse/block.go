@@ -22,6 +22,9 @@ type Block struct {
 	Table   table.Name    `json:"table"`
 	Rows    int           `json:"rows"`
 	Columns []BlockColumn `json:"columns"`
+	// Spilled is the size of the pieces in store.
+	Spilled int64 `json:"spilled,omitempty"`
+	store   Store
 }
 
 // BlockColumn is one column of a Block.
@@ -29,7 +32,9 @@ type BlockColumn struct {
 	Name string `json:"name"`
 	Type string `json:"type"`
 	Size int    `json:"size"`
-	data [][]byte
+	// Stored has the places of the column's pieces. Otherwise data has it, in Size bytes.
+	Stored []int64 `json:"stored,omitempty"`
+	data   [][]byte
 }
 
 // Frame returns the parts of the block's stored form.
@@ -58,24 +63,24 @@ func appendString(dst []byte, text string) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
 }
 
-// native returns the parts of the block in the Native format.
-func (b *Block) native() [][]byte {
-	parts := [][]byte{binary.AppendUvarint(binary.AppendUvarint(nil, uint64(len(b.Columns))), uint64(b.Rows))}
+// native returns the block in the Native format.
+func (b *Block) native(stored *pieces) (_ io.Reader, size int64) {
+	var readers []io.Reader
+	add := func(parts ...[]byte) {
+		for _, part := range parts {
+			readers, size = append(readers, bytes.NewReader(part)), size+int64(len(part))
+		}
+	}
+	add(binary.AppendUvarint(binary.AppendUvarint(nil, uint64(len(b.Columns))), uint64(b.Rows)))
 	for _, c := range b.Columns {
-		parts = append(append(parts, appendString(appendString(nil, c.Name), c.Type)), c.data...)
+		add(appendString(appendString(nil, c.Name), c.Type))
+		add(c.data...)
+		readers = append(readers, &piecesReader{pieces: stored, places: c.Stored})
 	}
-	return parts
+	return io.MultiReader(readers...), size + b.Spilled
 }
 
-func joined(parts [][]byte) (_ io.Reader, size int64) {
-	readers := make([]io.Reader, len(parts))
-	for i, part := range parts {
-		readers[i], size = bytes.NewReader(part), size+int64(len(part))
-	}
-	return io.MultiReader(readers...), size
-}
-
-// Decode returns a block's rows, and the feeds that encode them just so again.
+// Decode returns a loaded block's rows, and the feeds that encode them just so again.
 func (s *Server) Decode(b *Block) (_ table.Batch, feeds []Feed, _ error) {
 	columns, arrays := make([]Column, len(b.Columns)), make([]arrow.Array, len(b.Columns))
 	for i, c := range b.Columns {
@@ -97,7 +102,7 @@ func (s *Server) Decode(b *Block) (_ table.Batch, feeds []Feed, _ error) {
 	return table.NewBatch(TableOf(b.Table, columns), arrays, b.Rows), feeds, nil
 }
 
-// Halves cuts a block of several rows in two.
+// Halves cuts a loaded block of several rows in two.
 func (s *Server) Halves(b *Block) (halves []*Block, _ error) {
 	rows, feeds, err := s.Decode(b)
 	if err != nil {
@@ -134,15 +139,14 @@ type Packer struct {
 	name     table.Name
 	feeds    []Feed
 	encoders []*encoder
-	empty    []func()
+	spilled  int64
 }
 
 // NewPacker returns an empty Packer for a table.
 func (s *Server) NewPacker(name table.Name, feeds []Feed) *Packer {
 	p := &Packer{name: name, feeds: feeds}
 	for _, f := range feeds {
-		e := s.newEncoder(f.To.Type)
-		p.encoders, p.empty = append(p.encoders, e), append(p.empty, e.mark())
+		p.encoders = append(p.encoders, s.newEncoder(f.To.Type))
 	}
 	return p
 }
@@ -181,11 +185,12 @@ func (p *Packer) Add(columns []arrow.Array, excuse func(flaw.Value) bool) (failu
 // Rows is how many have been added.
 func (p *Packer) Rows() int { return p.encoders[0].count }
 
-// Block returns the rows so far. It shares the packer's memory until Reset.
+// Block returns the rows so far. It shares the packer's memory until Reset. If any were spilled, all must be.
 func (p *Packer) Block() *Block {
-	b := &Block{Table: p.name, Rows: p.Rows()}
+	b := &Block{Table: p.name, Rows: p.Rows(), Spilled: p.spilled}
 	for i, e := range p.encoders {
 		c := BlockColumn{Name: p.feeds[i].To.Name, Type: e.wire(), data: e.streams(nil)}
+		e.each(func(e *encoder) { c.Stored = append(append(c.Stored, e.stored[0]...), e.stored[1]...) })
 		for _, part := range c.data {
 			c.Size += len(part)
 		}
@@ -196,8 +201,9 @@ func (p *Packer) Block() *Block {
 
 // Reset empties the packer, and keeps its memory.
 func (p *Packer) Reset() {
-	for _, undo := range p.empty {
-		undo()
+	p.spilled = 0
+	for _, e := range p.encoders {
+		e.each(func(e *encoder) { e.nulls, e.data, e.stored, e.count = e.nulls[:0], e.data[:0], [2][]int64{}, 0 })
 	}
 }
 

@@ -22,7 +22,7 @@ type blockReader func(r wireReader, columns, rows uint64, flagged bool) error
 
 type transport interface {
 	exec(ctx context.Context, sql string, settings map[string]string) error
-	insert(ctx context.Context, sql string, settings map[string]string, b *Block) error
+	insert(ctx context.Context, sql string, settings map[string]string, b *Block, stored *pieces) error
 	query(ctx context.Context, sql string, each blockReader) error
 	close()
 }
@@ -186,5 +186,10 @@ func (s *Server) Insert(ctx context.Context, b *Block, token string) error {
 	for i, c := range b.Columns {
 		names[i] = c.Name
 	}
-	return s.endpoint.lost(s.transport.insert(ctx, fmt.Sprintf("INSERT INTO %s (%s)", Path(b.Table), List(Quote, names)), settings, b))
+	stored := &pieces{store: b.store}
+	err := s.transport.insert(ctx, fmt.Sprintf("INSERT INTO %s (%s)", Path(b.Table), List(Quote, names)), settings, b, stored)
+	if failure := stored.failure.Load(); failure != nil {
+		return *failure
+	}
+	return s.endpoint.lost(err)
 }

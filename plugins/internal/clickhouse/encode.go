@@ -26,6 +26,8 @@ type encoder struct {
 	nulls, data []byte
 	children    []*encoder
 	count       int
+	// stored has the places of what has been spilled from nulls and from data.
+	stored [2][]int64
 
 	clock             clock
 	firstDay, lastDay int64
@@ -207,12 +209,17 @@ func (e *encoder) addSpelled(value []byte) error {
 	return nil
 }
 
+// each visits the encoder and those within it, in their order on the wire.
+func (e *encoder) each(visit func(*encoder)) {
+	visit(e)
+	for _, child := range e.children {
+		child.each(visit)
+	}
+}
+
 // streams appends the parts of the column, in their order on the wire.
 func (e *encoder) streams(parts [][]byte) [][]byte {
-	parts = append(parts, e.nulls, e.data)
-	for _, child := range e.children {
-		parts = child.streams(parts)
-	}
+	e.each(func(e *encoder) { parts = append(parts, e.nulls, e.data) })
 	return parts
 }
 

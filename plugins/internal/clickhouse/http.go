@@ -46,7 +46,7 @@ func (t *tail) Write(data []byte) (int, error) {
 }
 
 // post hands a response to read, which must take all of it.
-func (h *httpTransport) post(ctx context.Context, settings map[string]string, body [][]byte, read func(io.Reader) error) error {
+func (h *httpTransport) post(ctx context.Context, settings map[string]string, content io.Reader, size int64, read func(io.Reader) error) error {
 	parameters := url.Values{}
 	for name, value := range settings {
 		parameters.Set(name, value)
@@ -54,7 +54,6 @@ func (h *httpTransport) post(ctx context.Context, settings map[string]string, bo
 	if h.Database != "" {
 		parameters.Set("database", h.Database)
 	}
-	content, size := joined(body)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+h.Address+"/?"+parameters.Encode(), content)
 	if err != nil {
 		return err
@@ -93,16 +92,18 @@ func noException(answer io.Reader) error {
 }
 
 func (h *httpTransport) exec(ctx context.Context, sql string, settings map[string]string) error {
-	return h.post(ctx, settings, [][]byte{[]byte(sql)}, noException)
+	return h.post(ctx, settings, strings.NewReader(sql), int64(len(sql)), noException)
 }
 
-func (h *httpTransport) insert(ctx context.Context, sql string, settings map[string]string, b *Block) error {
+func (h *httpTransport) insert(ctx context.Context, sql string, settings map[string]string, b *Block, stored *pieces) error {
 	settings["query"] = sql + " FORMAT Native"
-	return h.post(ctx, settings, b.native(), noException)
+	content, size := b.native(stored)
+	return h.post(ctx, settings, content, size, noException)
 }
 
 func (h *httpTransport) query(ctx context.Context, sql string, each blockReader) error {
-	return h.post(ctx, nil, [][]byte{[]byte(sql + " FORMAT Native")}, func(answer io.Reader) error {
+	sql += " FORMAT Native"
+	return h.post(ctx, nil, strings.NewReader(sql), int64(len(sql)), func(answer io.Reader) error {
 		r := bufio.NewReaderSize(answer, 64<<10)
 		for {
 			columns, err := binary.ReadUvarint(r)

@@ -74,23 +74,26 @@ func (n *nativeTransport) exec(ctx context.Context, sql string, settings map[str
 // encoded hands a column that is already in the Native format to the driver.
 type encoded struct {
 	BlockColumn
-	rows int
+	of     *Block
+	stored *pieces
 }
 
 func (c encoded) Type() proto.ColumnType      { return proto.ColumnType(c.BlockColumn.Type) }
-func (c encoded) Rows() int                   { return c.rows }
+func (c encoded) Rows() int                   { return c.of.Rows }
 func (c encoded) WriteColumn(w *proto.Writer) { w.ChainBuffer(c.EncodeColumn) }
 
 func (c encoded) EncodeColumn(b *proto.Buffer) {
-	for _, part := range c.data {
-		b.PutRaw(part)
+	var err error
+	if b.Buf, err = c.of.appendColumn(b.Buf, &c.BlockColumn); err != nil {
+		c.stored.failure.Store(&err)
+		panic(err) // an encoder has no other way to fail; the driver recovers, and closes the connection
 	}
 }
 
-func (n *nativeTransport) insert(ctx context.Context, sql string, settings map[string]string, b *Block) error {
+func (n *nativeTransport) insert(ctx context.Context, sql string, settings map[string]string, b *Block, stored *pieces) error {
 	input := make(proto.Input, len(b.Columns))
 	for i, c := range b.Columns {
-		input[i] = proto.InputColumn{Name: c.Name, Data: encoded{c, b.Rows}}
+		input[i] = proto.InputColumn{Name: c.Name, Data: encoded{c, b, stored}}
 	}
 	return nativeError(n.writers.(driver.InputInserter).InsertInput(withSettings(ctx, settings), sql, input))
 }

@@ -1,7 +1,9 @@
 package clickhouse
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -64,6 +66,10 @@ func (s *sink) insert(ctx context.Context, block *clickhouse.Block, token string
 		case !refused:
 			return fmt.Errorf("cannot insert into %s: %w", block.Table, err)
 		case block.Rows == 1:
+			block, loadErr := block.Loaded()
+			if loadErr != nil {
+				return loadErr
+			}
 			return j.note(&j.Done, token, refusedRow{slices.Concat(block.Frame()...), err.Error()})
 		}
 		if err := j.note(&j.Halved, token); err != nil {
@@ -71,6 +77,9 @@ func (s *sink) insert(ctx context.Context, block *clickhouse.Block, token string
 		}
 	}
 	server, err := s.client.Connect(ctx)
+	if err == nil {
+		block, err = block.Loaded()
+	}
 	if err != nil {
 		return err
 	}
@@ -142,27 +151,35 @@ func (publisher) Floor(context.Context, []spool.File) ([]byte, error) { return n
 func (p publisher) Publish(ctx context.Context, files []spool.File, _ []byte, _ bool) error {
 	const mostAtOnce = 4
 	inserts, ctx := errgroup.WithContext(ctx)
-	// A turn is taken before the next block is read, so that none waits in memory.
-	turns := make(chan struct{}, min(p.env.Parallelism, mostAtOnce)-1)
-	var err error
-	for i := 0; err == nil && i < len(files); i++ {
-		number := 0
-		err = files[i].Each(func(frame []byte) error {
-			token := fmt.Sprint("nexus-", p.epoch.Sink, "-", files[i].Name, "-", number)
-			block, err := clickhouse.ParseFrame(frame)
-			if number++; err == nil {
-				inserts.Go(func() error {
-					defer func() { <-turns }()
-					return p.insert(ctx, block, token, p.journal)
-				})
-				turns <- struct{}{}
-				err = ctx.Err()
-			}
-			return err
-		})
+	inserts.SetLimit(min(p.env.Parallelism, mostAtOnce))
+	for _, file := range files {
+		var blocks []int64
+		if err := json.Unmarshal(file.Note, &blocks); err != nil {
+			return errors.Join(sdk.Stale(err), inserts.Wait())
+		}
+		for number, at := range blocks {
+			inserts.Go(func() error {
+				return p.insertSpooled(ctx, file, at, fmt.Sprint("nexus-", p.epoch.Sink, "-", file.Name, "-", number))
+			})
+		}
 	}
-	if failed := inserts.Wait(); failed != nil {
-		return failed
+	return inserts.Wait()
+}
+
+func (p publisher) insertSpooled(ctx context.Context, file spool.File, at int64, token string) error {
+	reader, err := file.Open()
+	if err != nil {
+		return err
 	}
-	return err
+	defer reader.Close()
+	frame, err := reader.AppendFrame(nil, at)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return err
+	}
+	block, err := clickhouse.ParseFrame(frame)
+	if err != nil {
+		return err
+	}
+	block.StoredIn(reader)
+	return p.insert(ctx, block, token, p.journal)
 }

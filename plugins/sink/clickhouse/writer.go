@@ -3,6 +3,7 @@ package clickhouse
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,8 +17,12 @@ import (
 	"nexus/table"
 )
 
-// blockBytes is about the most that a writer holds. ClickHouse makes a part of each insert, so few large ones suit it.
-const blockBytes = 16 << 20
+const (
+	// heldBytes is about the most that a writer holds, and so the size of an insert that is not spooled.
+	heldBytes = 16 << 20
+	// An insert that is spooled has up to blockBytes, and goes to the spool in steps of spillBytes.
+	blockBytes, spillBytes = 64 << 20, 512 << 10
+)
 
 type writer struct {
 	*sink
@@ -26,13 +31,16 @@ type writer struct {
 	bytes   int
 	// file is nil until a block is spooled.
 	file *spool.Writer
+	// blocks has the places of the frames that describe blocks. The others are pieces of their columns.
+	blocks []int64
 }
 
 // pending is the next insert for one table.
 type pending struct {
 	*plan
 	*clickhouse.Packer
-	bytes int
+	// bytes are in memory.
+	bytes, spilled int
 }
 
 func (s *sink) Begin(_ context.Context, id sdk.WriterID) (sdk.Writer, error) {
@@ -61,13 +69,19 @@ func (w *writer) Write(ctx context.Context, b table.Batch) error {
 		if w.BulkRows > 0 {
 			rows = min(rows, w.BulkRows-p.Rows())
 		}
-		if err = w.add(p, b.Slice(0, rows)); err == nil && p.Rows() == w.BulkRows {
+		if err = w.add(p, b.Slice(0, rows)); err == nil && (p.Rows() == w.BulkRows || p.spilled+p.bytes >= blockBytes) {
 			err = w.send(ctx, p)
+		} else if err == nil && !p.upserts && p.bytes >= spillBytes {
+			err = w.spill(p)
 		}
 		b = b.Slice(rows, b.Len())
 	}
-	for err == nil && w.bytes >= blockBytes {
-		err = w.send(ctx, slices.MaxFunc(w.pending, func(a, b *pending) int { return a.bytes - b.bytes }))
+	for err == nil && w.bytes >= heldBytes {
+		if p = slices.MaxFunc(w.pending, func(a, b *pending) int { return a.bytes - b.bytes }); p.upserts {
+			err = w.send(ctx, p)
+		} else {
+			err = w.spill(p)
+		}
 	}
 	return err
 }
@@ -130,24 +144,45 @@ func (w *writer) bookkeeping(p *plan, b table.Batch) []arrow.Array {
 	return []arrow.Array{versions.Finish(), deleted.Finish()}
 }
 
+// put spools a frame, and returns its place.
+func (w *writer) put(parts ...[]byte) (at int64, err error) {
+	if w.file == nil {
+		if w.file, err = w.spool.Create(w.id); err != nil {
+			return 0, err
+		}
+	}
+	at = w.file.Size
+	return at, w.file.Append(parts...)
+}
+
+func (w *writer) spill(p *pending) error {
+	p.spilled += p.bytes
+	defer w.release(p)
+	return p.Spill(func(piece []byte) (int64, error) { return w.put(piece) })
+}
+
+func (w *writer) release(p *pending) {
+	if w.bytes, p.bytes = w.bytes-p.bytes, 0; len(w.pending) > 1 { // many tables must not each keep their room
+		p.Shrink()
+	}
+}
+
 func (w *writer) send(ctx context.Context, p *pending) (err error) {
-	block := p.Block()
-	switch {
-	case block.Rows == 0:
+	if p.spilled > 0 {
+		err = w.spill(p)
+	}
+	switch block := p.Block(); {
+	case err != nil || block.Rows == 0:
 	case p.upserts:
 		err = w.upsert(ctx, block)
 	default:
-		if w.file == nil {
-			w.file, err = w.spool.Create(w.id)
-		}
-		if err == nil {
-			err = w.file.Append(block.Frame()...)
-		}
+		var at int64
+		at, err = w.put(block.Frame()...)
+		w.blocks = append(w.blocks, at)
 	}
-	if p.Reset(); len(w.pending) > 1 { // many tables must not each keep room for a whole block
-		p.Packer = p.server.NewPacker(p.actual.Name, p.feeds)
-	}
-	w.bytes, p.bytes = w.bytes-p.bytes, 0
+	p.Reset()
+	p.spilled = 0
+	w.release(p)
 	return err
 }
 
@@ -168,7 +203,8 @@ func (w *writer) Prepare(ctx context.Context) ([]byte, error) {
 	if w.file == nil {
 		return nil, nil
 	}
-	return w.file.Seal(nil)
+	note, _ := json.Marshal(w.blocks) // they are numbers
+	return w.file.Seal(note)
 }
 
 func (w *writer) Close() error {
