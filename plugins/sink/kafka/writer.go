@@ -18,9 +18,6 @@ import (
 	"nexus/table"
 )
 
-// mostHeld bounds the unfinished batches of a writer that has very many partitions.
-const mostHeld = 16 << 20
-
 // lane is one writer's messages for one partition.
 type lane struct {
 	partition kafka.Partition
@@ -48,12 +45,11 @@ type destination struct {
 
 type writer struct {
 	outlet
+	queue.Lanes[*lane]
 	sink     *sink
 	id       sdk.WriterID
 	encoders map[*table.Table]*encoder
 	topics   map[string]*destination
-	lanes    []*lane
-	held     int
 	scratch  bytes.Buffer
 	// byKey is the Java client's choice, by murmur2. It looks only at the key of keyed.
 	byKey kgo.TopicPartitioner
@@ -61,10 +57,12 @@ type writer struct {
 }
 
 func newWriter(s *sink, id sdk.WriterID, out outlet) *writer {
-	return &writer{
+	w := &writer{
 		outlet: out, sink: s, id: id, encoders: map[*table.Table]*encoder{}, topics: map[string]*destination{},
 		byKey: kgo.StickyKeyPartitioner(nil).ForTopic(""),
 	}
+	w.Finish, w.Seal = w.flush, out.prepare
+	return w
 }
 
 func (w *writer) Write(ctx context.Context, b table.Batch) (err error) {
@@ -98,10 +96,10 @@ func (w *writer) Write(ctx context.Context, b table.Batch) (err error) {
 		}
 		return w.add(to, &e.message, b.Table)
 	})
-	if err == nil && (!w.sink.exact() || w.held > mostHeld) {
-		return w.flushAll()
+	if err != nil {
+		return err
 	}
-	return err
+	return w.EndWrite(w.sink.exact())
 }
 
 func (w *writer) destination(ctx context.Context, e *encoder) (*destination, error) {
@@ -111,8 +109,8 @@ func (w *writer) destination(ctx context.Context, e *encoder) (*destination, err
 	}
 	to := &destination{topic: t, turn: rand.IntN(len(t.partitions))}
 	for _, p := range t.partitions {
-		l := &lane{partition: p, index: len(w.lanes)}
-		w.lanes, to.lanes = append(w.lanes, l), append(to.lanes, l)
+		l := &lane{partition: p, index: len(w.All)}
+		w.All, to.lanes = append(w.All, l), append(to.lanes, l)
 	}
 	w.topics[string(e.topicName)] = to
 	return to, nil
@@ -167,7 +165,7 @@ func (w *writer) add(to *destination, m *kafka.Message, of *table.Table) error {
 	}
 	before := l.batch.Size()
 	l.batch.Add(m)
-	w.held += l.batch.Size() - before
+	w.Held += l.batch.Size() - before
 	return nil
 }
 
@@ -175,26 +173,10 @@ func (w *writer) flush(l *lane) error {
 	if l.batch.Size() == 0 {
 		return nil
 	}
-	w.held, l.used = w.held-l.batch.Size(), true
+	w.Held, l.used = w.Held-l.batch.Size(), true
 	batch := l.batch.Finish(w.sink.client.Compressor, &w.scratch)
-	if len(w.lanes)*len(batch) > mostHeld { // too many lanes for each to keep its memory
+	if len(w.All)*len(batch) > queue.MostHeld { // too many lanes for each to keep its memory
 		l.batch = kafka.Builder{}
 	}
 	return w.take(l, batch)
-}
-
-func (w *writer) flushAll() error {
-	for _, l := range w.lanes {
-		if err := w.flush(l); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *writer) Prepare(context.Context) ([]byte, error) {
-	if err := w.flushAll(); err != nil {
-		return nil, err
-	}
-	return w.prepare(w.lanes)
 }

@@ -20,8 +20,6 @@ const (
 	batchBytes = 256 << 10
 	// storedOverhead is about what a broker adds to each message of a batch, which counts against its limit.
 	storedOverhead = 256
-	// mostHeld bounds the unfinished batches of a writer that has very many queues.
-	mostHeld = 16 << 20
 	// stampProperty holds a writer's mark, a colon, and the message's number among that writer's for its queue.
 	stampProperty = "NEXUS"
 )
@@ -49,12 +47,11 @@ type outlet interface {
 
 type writer struct {
 	outlet
+	queue.Lanes[*lane]
 	sink    *sink
 	id      sdk.WriterID
 	tables  map[*table.Table]*tableWriter
-	lanes   []*lane
 	byQueue map[rocketmq.Queue]*lane
-	held    int
 
 	body, key, number []byte
 	properties        rocketmq.Properties
@@ -71,7 +68,9 @@ type tableWriter struct {
 }
 
 func newWriter(s *sink, id sdk.WriterID, out outlet) *writer {
-	return &writer{outlet: out, sink: s, id: id, tables: map[*table.Table]*tableWriter{}, byQueue: map[rocketmq.Queue]*lane{}}
+	w := &writer{outlet: out, sink: s, id: id, tables: map[*table.Table]*tableWriter{}, byQueue: map[rocketmq.Queue]*lane{}}
+	w.Finish, w.Seal = w.flush, out.prepare
+	return w
 }
 
 func (w *writer) tableWriter(ctx context.Context, of *table.Table) (*tableWriter, error) {
@@ -93,8 +92,8 @@ func (w *writer) tableWriter(ctx context.Context, of *table.Table) (*tableWriter
 	}
 	for _, q := range queues {
 		if w.byQueue[q] == nil {
-			w.byQueue[q] = &lane{queue: q, index: len(w.lanes)}
-			w.lanes = append(w.lanes, w.byQueue[q])
+			w.byQueue[q] = &lane{queue: q, index: len(w.All)}
+			w.All = append(w.All, w.byQueue[q])
 		}
 		t.lanes = append(t.lanes, w.byQueue[q])
 	}
@@ -121,10 +120,7 @@ func (w *writer) Write(ctx context.Context, b table.Batch) error {
 	if err != nil {
 		return err
 	}
-	if w.stamp() == nil || w.held > mostHeld {
-		return w.flushAll()
-	}
-	return nil
+	return w.EndWrite(w.stamp() != nil)
 }
 
 // encode leaves the message of a row in body and key, and checks all that a broker would refuse.
@@ -166,7 +162,7 @@ func (w *writer) add(t *tableWriter) error {
 			return err
 		}
 	}
-	l.batch, l.weight, l.sent, w.held = l.batch.With(w.body, w.properties), l.weight+weight, l.sent+1, w.held+weight
+	l.batch, l.weight, l.sent, w.Held = l.batch.With(w.body, w.properties), l.weight+weight, l.sent+1, w.Held+weight
 	return nil
 }
 
@@ -174,22 +170,6 @@ func (w *writer) flush(l *lane) error {
 	if l.weight == 0 {
 		return nil
 	}
-	w.held, l.weight = w.held-l.weight, 0
+	w.Held, l.weight = w.Held-l.weight, 0
 	return w.take(l)
-}
-
-func (w *writer) flushAll() error {
-	for _, l := range w.lanes {
-		if err := w.flush(l); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *writer) Prepare(context.Context) ([]byte, error) {
-	if err := w.flushAll(); err != nil {
-		return nil, err
-	}
-	return w.prepare(w.lanes)
 }
