@@ -4,7 +4,6 @@ package clickhouse
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -47,6 +46,9 @@ type work struct {
 	Where string `json:"where,omitempty"`
 }
 
+func (w work) TableName() string { return w.Table }
+func (work) Whole() bool         { return true }
+
 type source struct {
 	Options
 	env    sdk.Env
@@ -56,7 +58,7 @@ type source struct {
 }
 
 func open(o Options, env sdk.Env) (sdk.Source[work], error) {
-	s := &source{Options: o, env: env, blocks: o.Tables}
+	s := &source{Options: o, env: env}
 	login, err := o.Connection.Login()
 	if err != nil {
 		return nil, err
@@ -65,11 +67,7 @@ func open(o Options, env sdk.Env) (sdk.Source[work], error) {
 		return nil, err
 	}
 	var problems sdk.Problems
-	if !o.Has("table_list") {
-		s.blocks = []TableOptions{o.TableOptions}
-	} else if own := sdk.Listed[TableOptions](o.Written); len(own) > 0 || len(o.Tables) == 0 {
-		problems = append(problems, o.At("table_list").Errorf("table_list must describe every table by itself").Suggest("give it a block for each, with %s inside", cmp.Or(strings.Join(own, ", "), "table_path")))
-	}
+	s.blocks, problems = database.Blocks(o.Written, o.TableOptions, o.Tables)
 	for _, block := range s.blocks {
 		if block.Path == "" && block.Query == "" {
 			problems = append(problems, block.At("table_path").Errorf("Clickhouse needs a table").Suggest("add table_path or sql"))
@@ -122,34 +120,18 @@ func (s *source) input(name string) *input {
 	return nil
 }
 
-func (s *source) Plan(ctx context.Context, progress sdk.Progress[work]) (plan sdk.Plan[work], err error) {
-	var planned, names []string
-	if !progress.First {
-		if err := json.Unmarshal(progress.Memo, &planned); err != nil {
-			return plan, sdk.Stale(err)
-		}
-	}
-	for _, split := range progress.Open {
-		if s.input(split.Work.Table) == nil {
-			plan.Drop = append(plan.Drop, split.ID)
-		}
-	}
+func (s *source) Plan(ctx context.Context, progress sdk.Progress[work]) (sdk.Plan[work], error) {
+	var names []string
 	for _, in := range s.inputs {
-		name := in.table.Name.String()
-		if names = append(names, name); slices.Contains(planned, name) {
-			continue
-		}
-		conditions, err := s.cut(ctx, in)
-		if err != nil {
-			return plan, fmt.Errorf("%s: %w", name, database.Settled(err))
-		}
-		for i, condition := range conditions {
-			plan.Add = append(plan.Add, sdk.Split[work]{ID: fmt.Sprint(name, " ", i), Work: work{name, condition}, Whole: true})
-		}
+		names = append(names, in.table.Name.String())
 	}
-	plan.Done = true
-	plan.Memo, err = json.Marshal(names)
-	return plan, err
+	return database.PlanTables(progress, names, func(name string) (parts []work, _ error) {
+		conditions, err := s.cut(ctx, s.input(name))
+		for _, condition := range conditions {
+			parts = append(parts, work{name, condition})
+		}
+		return parts, database.Settled(err)
+	})
 }
 
 func (s *source) Read(ctx context.Context, w work, out sdk.Emitter[work]) error {

@@ -2,9 +2,7 @@
 package jdbc
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,6 +29,9 @@ type work struct {
 	Where string         `json:"where,omitempty"`
 }
 
+func (w work) TableName() string { return w.Table }
+func (w work) Whole() bool       { return w.Key == nil }
+
 type source struct {
 	Options
 	env    sdk.Env
@@ -47,13 +48,9 @@ func open(o Options, env sdk.Env) (sdk.Source[work], error) {
 		return nil, err
 	}
 	pool.NarrowTinyInt = o.Narrow
-	s := &source{Options: o, env: env, pool: pool, blocks: o.Tables, scans: make(chan struct{}, max(env.Parallelism, 1))}
+	s := &source{Options: o, env: env, pool: pool, scans: make(chan struct{}, max(env.Parallelism, 1))}
 	var problems sdk.Problems
-	if !o.Has("table_list") {
-		s.blocks = []TableOptions{o.TableOptions}
-	} else if own := sdk.Listed[TableOptions](o.Written); len(own) > 0 || len(o.Tables) == 0 {
-		problems = append(problems, o.At("table_list").Errorf("table_list must describe every table by itself").Suggest("give it a block for each, with %s inside", cmp.Or(strings.Join(own, ", "), "table_path")))
-	}
+	s.blocks, problems = database.Blocks(o.Written, o.TableOptions, o.Tables)
 	for _, block := range s.blocks {
 		if block.Path == "" && (block.Query == "" || len(s.blocks) > 1) {
 			problems = append(problems, block.At("table_path").Errorf("Jdbc needs a table").Suggest("add table_path, or a query if there is just one"))
@@ -109,38 +106,18 @@ func (s *source) input(name string) *input {
 	return nil
 }
 
-func (s *source) Plan(ctx context.Context, progress sdk.Progress[work]) (plan sdk.Plan[work], err error) {
-	var planned []string
-	if !progress.First {
-		if err := json.Unmarshal(progress.Memo, &planned); err != nil {
-			return plan, sdk.Stale(err)
-		}
-	}
+func (s *source) Plan(ctx context.Context, progress sdk.Progress[work]) (sdk.Plan[work], error) {
 	for _, split := range progress.Open {
-		if in := s.input(split.Work.Table); in == nil {
-			plan.Drop = append(plan.Drop, split.ID)
-		} else if key := split.Work.Key; key != nil && (in.order == nil || !slices.Equal(key, in.order.Key.ColumnNames())) {
-			return plan, sdk.Stale(fmt.Errorf("the key of %s is no longer %s", split.Work.Table, strings.Join(key, ", ")))
+		in, key := s.input(split.Work.Table), split.Work.Key
+		if in != nil && key != nil && (in.order == nil || !slices.Equal(key, in.order.Key.ColumnNames())) {
+			return sdk.Plan[work]{}, sdk.Stale(fmt.Errorf("the key of %s is no longer %s", split.Work.Table, strings.Join(key, ", ")))
 		}
 	}
 	var names []string
 	for _, in := range s.inputs {
-		name := in.stored.Name.String()
-		if names = append(names, name); slices.Contains(planned, name) {
-			continue
-		}
-		parts, err := s.partsOf(ctx, in)
-		if err != nil {
-			return plan, fmt.Errorf("%s: %w", name, err)
-		}
-		for i, part := range parts {
-			part.Table = name
-			plan.Add = append(plan.Add, sdk.Split[work]{ID: fmt.Sprint(name, " ", i), Work: part, Whole: part.Key == nil})
-		}
+		names = append(names, in.stored.Name.String())
 	}
-	plan.Done = true
-	plan.Memo, err = json.Marshal(names)
-	return plan, err
+	return database.PlanTables(progress, names, func(name string) ([]work, error) { return s.partsOf(ctx, s.input(name)) })
 }
 
 func (s *source) partsOf(ctx context.Context, in *input) (parts []work, err error) {
@@ -148,6 +125,9 @@ func (s *source) partsOf(ctx context.Context, in *input) (parts []work, err erro
 		parts, err = s.cut(ctx, conn, in)
 		return err
 	})
+	for i := range parts {
+		parts[i].Table = in.stored.Name.String()
+	}
 	return parts, err
 }
 
