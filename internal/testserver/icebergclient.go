@@ -1,7 +1,6 @@
 package testserver
 
 import (
-	"bufio"
 	_ "embed"
 	"errors"
 	"os"
@@ -42,9 +41,7 @@ func installIcebergClient() (string, error) {
 // independent reader and writer. IcebergClient.java lists its commands.
 type IcebergClient struct{ *JavaClient }
 
-// StartIcebergClient starts a client for tables on the local disk.
-func StartIcebergClient(dir string) (*IcebergClient, error) { return startIcebergClient(dir, nil) }
-
+// startIcebergClient starts a client, which is logged in to the cluster if there is one.
 func startIcebergClient(dir string, cluster *Hadoop) (*IcebergClient, error) {
 	jars, err := installIcebergClient()
 	if err != nil {
@@ -61,15 +58,13 @@ func startIcebergClient(dir string, cluster *Hadoop) (*IcebergClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &JavaClient{process: exec.Command(command[0], command[1:]...)}
-	c.process.SysProcAttr, c.process.Env = tiedToParent(), append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true")
-	in, inErr := c.process.StdinPipe()
-	out, outErr := c.process.StdoutPipe()
-	if err := errors.Join(inErr, outErr); err != nil {
+	process := exec.Command(command[0], command[1:]...)
+	process.Env = append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true")
+	c, err := startJava(process)
+	if err != nil {
 		return nil, err
 	}
-	c.in, c.out = in, bufio.NewReader(out)
-	return &IcebergClient{c}, c.process.Start()
+	return &IcebergClient{c}, nil
 }
 
 // Close implements Server.
