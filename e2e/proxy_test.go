@@ -2,30 +2,20 @@ package e2e
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"net"
 	"sync/atomic"
 	"testing"
 
+	"nexus/internal/testserver"
 	"nexus/internal/tier"
 )
 
-// proxy stands before a test server, and gives each client's connection to relay with one to the server.
+// proxy is testserver.Proxy for one test.
 func proxy(t *testing.T, serverPort int, relay func(client, server net.Conn)) (port int) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := testserver.Proxy(serverPort, relay)
 	tier.Check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go func() {
-				defer client.Close()
-				if server, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", serverPort)); err == nil {
-					relay(client, server)
-				}
-			}()
-		}
-	}()
 	return listener.Addr().(*net.TCPAddr).Port
 }
 

@@ -101,6 +101,13 @@ func (p *Process) Stop() { p.end(syscall.SIGTERM) }
 // Kill ends the server as a crash would.
 func (p *Process) Kill() { p.end(os.Kill) }
 
+// Freeze makes the server hang, with its connections open, until thaw is called.
+func (p *Process) Freeze() (thaw func()) {
+	process := p.running.Process
+	_ = process.Signal(syscall.SIGSTOP) // it may have ended already
+	return func() { _ = process.Signal(syscall.SIGCONT) }
+}
+
 func (p *Process) end(signal os.Signal) {
 	if p.running != nil {
 		_ = p.running.Process.Signal(signal) // it may have ended already
