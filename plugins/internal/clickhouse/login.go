@@ -171,17 +171,45 @@ func (e *endpoint) dial(ctx context.Context) (conn net.Conn, err error) {
 		if configErr != nil {
 			return nil, configErr
 		}
-		if dialer := (&net.Dialer{Timeout: e.ConnectTimeout}); secure == nil {
-			conn, err = dialer.DialContext(ctx, "tcp", host)
-		} else {
-			conn, err = (&tls.Dialer{NetDialer: dialer, Config: secure}).DialContext(ctx, "tcp", host)
-		}
-		if err == nil {
-			return e.Timed(conn), nil
+		if conn, err = dialHost(ctx, &one, secure); err == nil {
+			return conn, nil
 		}
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return nil, sdk.Permanent(fmt.Errorf("%w; give the server's root certificate in sslrootcert", err))
 	}
 	return nil, err
+}
+
+func dialHost(ctx context.Context, e *database.Endpoint, secure *tls.Config) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, e.ConnectTimeout)
+	defer cancel()
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", e.Address)
+	if err != nil {
+		return nil, err
+	}
+	conn := e.Watched(socket, func(ctx context.Context) { ping(ctx, e, secure) })
+	if secure == nil {
+		return conn, nil
+	}
+	encrypted := tls.Client(conn, secure)
+	if err := encrypted.HandshakeContext(ctx); err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	return encrypted, nil
+}
+
+// ping waits for any answer. The native port gives one too: that it is not for HTTP.
+func ping(ctx context.Context, e *database.Endpoint, secure *tls.Config) {
+	conn, err := dialHost(ctx, e, secure)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	deadline, _ := ctx.Deadline()
+	_ = conn.SetDeadline(deadline)
+	if _, err := conn.Write([]byte("GET /ping HTTP/1.0\r\n\r\n")); err == nil {
+		_, _ = conn.Read(make([]byte, 1<<10))
+	}
 }

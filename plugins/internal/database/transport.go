@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"time"
 
 	"nexus/sdk"
 )
@@ -48,26 +47,3 @@ func (e *Endpoint) TLSConfig() (*tls.Config, error) {
 
 // PlainAllowed reports whether a server without TLS may be used.
 func (e *Endpoint) PlainAllowed() bool { return e.TLS == TLSPreferred && e.RootCert == "" }
-
-// Timed fails a read or write that takes longer than the endpoint's socketTimeout.
-func (e *Endpoint) Timed(conn net.Conn) net.Conn {
-	if e.SocketTimeout == 0 {
-		return conn
-	}
-	return timedConn{conn, e.SocketTimeout}
-}
-
-type timedConn struct {
-	net.Conn
-	timeout time.Duration
-}
-
-func (c timedConn) Read(p []byte) (int, error) {
-	_ = c.SetReadDeadline(time.Now().Add(c.timeout)) // a closed connection fails the read
-	return c.Conn.Read(p)
-}
-
-func (c timedConn) Write(p []byte) (int, error) {
-	_ = c.SetWriteDeadline(time.Now().Add(c.timeout))
-	return c.Conn.Write(p)
-}

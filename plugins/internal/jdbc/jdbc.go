@@ -22,7 +22,7 @@ type Options struct {
 	database.Login
 	Check          time.Duration `option:"connection_check_timeout_sec" unit:"s" min:"1" tuning:"true" doc:"How long one try to connect may take; 30 by default."`
 	ConnectTimeout time.Duration `option:"connect_timeout_ms" min:"0" tuning:"true" doc:"The same in milliseconds."`
-	SocketTimeout  time.Duration `option:"socket_timeout_ms" min:"0" tuning:"true" doc:"How long the server may stay silent. By default there is no limit."`
+	SocketTimeout  time.Duration `option:"socket_timeout_ms" min:"0" tuning:"true" doc:"How long the server may stay silent. By default, for as long as it answers a new connection."`
 	Dialect        string        `option:"dialect" alias:"compatible_mode,compatibleMode" doc:"mysql, postgres or sqlite, which must be the URL's."`
 }
 

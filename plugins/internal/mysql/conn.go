@@ -78,7 +78,13 @@ func (c *Conn) handshake(ctx context.Context, secure *tls.Config) (err error) {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-	dialed := func(context.Context, string, string) (net.Conn, error) { return e.Timed(socket), nil }
+	watched := e.Watched(socket, func(ctx context.Context) {
+		// A whole login, because MySQL blocks a host that often breaks one off.
+		if other := (&Conn{Endpoint: e}); other.handshake(ctx, secure) == nil {
+			other.Close()
+		}
+	})
+	dialed := func(context.Context, string, string) (net.Conn, error) { return watched, nil }
 	c.socket = socket
 	c.client, err = client.ConnectWithDialer(ctx, "tcp", e.Address, e.User, string(e.Password), e.Database, dialed, func(conn *client.Conn) error {
 		conn.SetTLSConfig(secure)

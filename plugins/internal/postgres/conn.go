@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -48,12 +49,16 @@ func Dial(ctx context.Context, e *database.Endpoint) (*Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		return e.Timed(conn), nil
+		return e.Watched(conn, func(ctx context.Context) {
+			if other, err := pgconn.ConnectConfig(ctx, config); err == nil {
+				_ = other.Close(ctx)
+			}
+		}), nil
 	}
 	config.RuntimeParams = map[string]string{"application_name": e.Name, "client_encoding": "UTF8", "DateStyle": "ISO", "options": e.Session, "search_path": e.Schema}
 	maps.DeleteFunc(config.RuntimeParams, func(_, value string) bool { return value == "" })
 	c := &Conn{endpoint: e}
-	if c.pg, err = pgconn.ConnectConfig(ctx, config); err != nil {
+	if c.pg, err = connect(ctx, config); err != nil {
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || strings.Contains(err.Error(), "x509: ") {
 			return nil, &database.ServerError{Message: err.Error() + "; name the authority's PEM file in sslrootcert"}
 		}
@@ -64,6 +69,20 @@ func Dial(ctx context.Context, e *database.Endpoint) (*Conn, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// connect gives the tries with and without TLS one time limit, and one error where the network fails both.
+func connect(ctx context.Context, config *pgconn.Config) (*pgconn.PgConn, error) {
+	ctx, cancel := context.WithTimeout(ctx, config.ConnectTimeout)
+	defer cancel()
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("no answer within %v", config.ConnectTimeout)
+	}
+	if cause, ok := errors.AsType[*net.OpError](err); ok && cause.Op == "dial" {
+		return nil, cause
+	}
+	return conn, err
 }
 
 // Close implements database.Conn.
