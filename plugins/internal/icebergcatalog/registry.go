@@ -190,7 +190,7 @@ func (c *registered) CreateTable(ctx context.Context, id table.Identifier, schem
 	if errors.Is(err, errOvertaken) {
 		return nil, taken
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot create the table %s: %w", nameOf(id), err)
+		return nil, err
 	}
 	return table.New(id, metadata, location, filesAt(c.store.At), c), nil
 }

@@ -12,6 +12,16 @@ import (
 	"nexus/table"
 )
 
+// Check loads each target, so that a catalog that cannot be reached is an error, and not only a first start's.
+func (s *sink) Check(ctx context.Context) error {
+	for _, t := range s.fedTargets() {
+		if _, err := t.Load(ctx); err != nil && !iceberg.IsMissing(err) {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *sink) Explain(ctx context.Context, change sdk.Change) (sdk.Explanation, error) {
 	m := migration{s, change, s.bindingOf(change.To)}
 	e := sdk.Explanation{Guarantee: sdk.ExactlyOnce, Basis: "each commit is noted in the table"}
