@@ -29,7 +29,6 @@ const (
 // soak streams 1,200 changes a second from MySQL to PostgreSQL, Iceberg and Kafka, while the first and
 // the last hang in turns. It prints what the job holds in each round, and checks the targets at the end.
 func (b *bench) soak(length time.Duration) error {
-	defer b.stopServers()
 	k := &kafkaShop{shop: shop{bench: b, rows: soakRows}}
 	copied, err := b.startPostgres()
 	if err = cmp.Or(err, k.start(), k.startBroker()); err != nil {
@@ -59,7 +58,7 @@ func (b *bench) soak(length time.Duration) error {
 	defer stop()
 	steps, churned := 0, make(chan error, 1)
 	go func() { churned <- k.churn(ctx, &steps) }()
-	fmt.Println("| Minute | Hung | Resident MB | Heap MB | Goroutines | Open files | State kB |\n|--:|---|--:|--:|--:|--:|--:|")
+	fmt.Println("| Minute | Hung | Resident MB | Goroutines | Open files | State kB |\n|--:|---|--:|--:|--:|--:|")
 	for i := range soakRounds {
 		name, hang := "PostgreSQL", valve.Shut
 		if i%2 == 1 {
@@ -107,8 +106,8 @@ func (s *shop) churn(ctx context.Context, steps *int) error {
 	return nil
 }
 
-// holdings are resident and heap megabytes, goroutines, open files and kilobytes of state.
-type holdings [5]float64
+// holdings are resident megabytes, goroutines, open files and kilobytes of state.
+type holdings [4]float64
 
 // watch samples a job once a second.
 func (b *bench) watch(port int, length time.Duration) (samples []holdings, _ error) {
@@ -117,7 +116,7 @@ func (b *bench) watch(port int, length time.Duration) (samples []holdings, _ err
 		if err != nil {
 			return nil, err
 		}
-		samples = append(samples, holdings{metrics["process_resident_memory_bytes"] / 1e6, metrics["go_memstats_heap_alloc_bytes"] / 1e6,
+		samples = append(samples, holdings{metrics["process_resident_memory_bytes"] / 1e6,
 			metrics["go_goroutines"], metrics["process_open_fds"], float64(folderSize(filepath.Join(b.scratch, "state"))) / 1e3})
 	}
 	return samples, nil

@@ -59,8 +59,10 @@ func clusterOptions(h *testserver.Hadoop) string {
 	return fmt.Sprintf("fs.defaultFS = \"hdfs://hacluster\", hdfs_site_path = \"%s/hdfs-site.xml\"\n", h.Conf)
 }
 
-func onHDFS(t *testing.T) remote {
-	h, sites := hadoop(t), storage.Properties{}
+func onHDFS(t *testing.T) remote { return hdfsOf(t, hadoop(t)) }
+
+func hdfsOf(t *testing.T, h *testserver.Hadoop) remote {
+	sites := storage.Properties{}
 	tier.Check(t, sites.AddSiteFolder(h.Conf))
 	return remote{h.Client, filesource.HDFSPlugin, filesink.HDFSPlugin, "hdfs://hacluster", clusterOptions(h) + h.KDC.JobOptions("etl"),
 		storage.New(sites, kerberos.Options{Config: h.KDC.Config, Principal: "etl", Keytab: h.KDC.Keytab("etl")})}

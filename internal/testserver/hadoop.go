@@ -178,6 +178,9 @@ func (h *Hadoop) launchNodes() error {
 	return err
 }
 
+// Nodes are the two name nodes and the data node.
+func (h *Hadoop) Nodes() []*Process { return h.nodes }
+
 // Close implements Server.
 func (h *Hadoop) Close() {
 	if h.Metastore != nil {

@@ -2,6 +2,7 @@ package testserver
 
 import (
 	"fmt"
+	"math"
 	"net"
 	"sync"
 )
@@ -29,12 +30,17 @@ func Proxy(serverPort int, relay func(client, server net.Conn)) (net.Listener, e
 type Valve struct {
 	Port     int
 	listener net.Listener
-	shut     sync.RWMutex
+
+	mu     sync.Mutex
+	opened sync.Cond
+	// left is how many more bytes may pass.
+	left int
 }
 
 // StartValve returns an open valve before a server.
 func StartValve(serverPort int) (_ *Valve, err error) {
-	v := new(Valve)
+	v := &Valve{left: math.MaxInt}
+	v.opened.L = &v.mu
 	v.listener, err = Proxy(serverPort, func(client, server net.Conn) {
 		go v.pass(server, client)
 		v.pass(client, server)
@@ -52,19 +58,36 @@ func (v *Valve) pass(to, from net.Conn) {
 	for data := make([]byte, 1<<16); err == nil; {
 		var n int
 		n, err = from.Read(data)
-		v.shut.RLock()
-		v.shut.RUnlock() //nolint:staticcheck // it only waits for the valve to open
+		v.mu.Lock()
+		for v.left <= 0 {
+			v.opened.Wait()
+		}
+		v.left -= n
+		v.mu.Unlock()
 		if _, failed := to.Write(data[:n]); failed != nil {
 			return
 		}
 	}
 }
 
-// Shut holds back all bytes until open is called.
-func (v *Valve) Shut() (open func()) {
-	v.shut.Lock()
-	return sync.OnceFunc(v.shut.Unlock)
+func (v *Valve) allow(bytes int) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.left = bytes
+	v.opened.Broadcast()
 }
 
+// ShutAfter lets about so many more bytes pass, and holds back the rest until open is called.
+func (v *Valve) ShutAfter(bytes int) (open func()) {
+	v.allow(bytes)
+	return func() { v.allow(math.MaxInt) }
+}
+
+// Shut holds back all bytes until open is called.
+func (v *Valve) Shut() (open func()) { return v.ShutAfter(0) }
+
 // Close implements Server.
-func (v *Valve) Close() { _ = v.listener.Close() }
+func (v *Valve) Close() {
+	_ = v.listener.Close()
+	v.allow(math.MaxInt)
+}

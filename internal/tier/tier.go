@@ -18,6 +18,14 @@ func Full(t testing.TB) {
 	}
 }
 
+// Long skips the test except in the long runs.
+func Long(t testing.TB) {
+	t.Helper()
+	if Scale(0, 1) == 0 {
+		t.Skip("takes minutes: run scripts/test --long")
+	}
+}
+
 // Scale returns the size for this tier: usual, or long in the long runs.
 func Scale(usual, long int) int {
 	if os.Getenv("NEXUS_TEST") == "long" {

@@ -163,7 +163,7 @@ func TestHiveCatalogOutlivesADeadLockAndARestart(t *testing.T) {
 }
 
 func TestCatalogsOnACluster(t *testing.T) {
-	onlyLong(t)
+	tier.Long(t)
 	for _, protection := range []string{"", "authentication", "integrity"} {
 		t.Run("protection "+protection, func(t *testing.T) {
 			cluster := testserver.Start(t, testserver.HadoopOptions{Protection: protection}.Start)
@@ -179,7 +179,7 @@ func TestCatalogsOnACluster(t *testing.T) {
 }
 
 func TestCatalogsOnS3(t *testing.T) {
-	onlyLong(t)
+	tier.Long(t)
 	s3 := testserver.Start(t, testserver.StartS3)
 	for _, config := range []properties{{"type": "rest", "uri": s3.REST}, {"type": "hadoop", "warehouse": "s3a://lake/folder"}} {
 		config["s3.endpoint"], config["s3.access-key-id"], config["s3.secret-access-key"] = s3.Endpoint, testserver.S3AccessKey, testserver.S3SecretKey
@@ -208,12 +208,5 @@ func TestOptionsAreCheckedAndTheTargetHasNoSecret(t *testing.T) {
 		if target := (&Options{Config: properties{"type": "jdbc", "uri": uri}}).Target(); strings.Contains(target, "hidden") || !strings.Contains(target, "db/lake") {
 			t.Errorf("the target of %s is %s", uri, target)
 		}
-	}
-}
-
-// onlyLong is for the servers that the end-to-end tests start too.
-func onlyLong(t *testing.T) {
-	if tier.Scale(0, 1) == 0 {
-		t.Skip("run scripts/test --long")
 	}
 }
