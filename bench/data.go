@@ -86,25 +86,34 @@ func (d dataset) generate() (string, error) {
 	})
 }
 
-// scan is DuckDB's way to read a folder of the data set. With infer it gets no types.
+var plainForms = map[string]form{"csv": csvForm, "json": jsonForm, "parquet": parquetForm}
+
+// scan is form.scan for one of the formats that generate writes.
 func (d dataset) scan(format, folder string, infer bool) string {
-	glob := duckdb.Quote(filepath.Join(folder, "*."+format))
-	types := "columns = {" + d.join(func(c column) string { return fmt.Sprintf("'%s': '%s'", c.name, c.duck) }) + "}"
-	switch {
-	case format == "parquet", infer:
-		return fmt.Sprintf("read_%s(%s)", format, glob)
-	case format == "csv":
-		return fmt.Sprintf(`read_csv(%s, header = true, auto_detect = false, quote = '"', escape = '"', %s)`, glob, types)
-	}
-	return fmt.Sprintf("read_json(%s, format = 'newline_delimited', %s)", glob, types)
+	return plainForms[format].scan(d, folder, infer)
+}
+
+func (d dataset) typedValues() string {
+	return d.join(func(c column) string { return fmt.Sprintf(`"%s"::%s`, c.name, c.duck) })
+}
+
+// jsonShape describes a row to DuckDB's from_json.
+func (d dataset) jsonShape() string {
+	return "{" + d.join(func(c column) string { return fmt.Sprintf("%q: %q", c.name, c.duck) }) + "}"
 }
 
 // digest is the number of rows in a folder and a sum over all their values, whatever their order.
 func (d dataset) digest(format, folder string) (string, error) {
-	values := d.join(func(c column) string { return fmt.Sprintf(`"%s"::%s`, c.name, c.duck) })
-	result, err := duckdb.Query(fmt.Sprintf("SELECT count(*), sum(hash(%s)) FROM %s", values, d.scan(format, folder, false)))
-	if err != nil {
-		return "", err
-	}
-	return strings.Join(result.Rows[0], " rows, sum "), nil
+	return digestOf(d.typedValues(), d.scan(format, folder, false))
+}
+
+// conversion is a job from files to files. codec compresses its output, and infer leaves the types to be found.
+type conversion struct {
+	data            dataset
+	from, to, codec string
+	infer           bool
+}
+
+func (c conversion) job(in, out string) string {
+	return plainForms[c.from].sourceBlock(c.data, in, c.infer) + plainForms[c.to].sinkBlock(out)
 }

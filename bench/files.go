@@ -1,93 +1,87 @@
 package main
 
-import (
-	"fmt"
-	"path/filepath"
+import "slices"
 
-	"nexus/internal/duckdb"
-)
-
-// conversion is a job from files to files.
-type conversion struct {
-	data     dataset
-	from, to string
-	// codec compresses Parquet output, the same for every tool.
-	codec string
-	// infer leaves the types to be found.
-	infer bool
-}
+// lesser is the size of the many paths that vary a main one.
+func (b *bench) lesser() int { return max(b.rows/5, 1) }
 
 func (b *bench) fileScenarios() []scenario {
-	large, small := orders(b.rows), orders(10)
-	small.parts = 1
-	var scenarios []scenario
-	for _, c := range []conversion{
-		{large, "csv", "parquet", "snappy", false},
-		{large, "json", "parquet", "snappy", false},
-		{large, "parquet", "json", "", false},
-		{large, "parquet", "csv", "", false},
-		{large, "csv", "parquet", "none", false},
-		{large, "csv", "parquet", "snappy", true},
-		{messy(b.rows / 2), "csv", "parquet", "snappy", false},
-		{messy(b.rows / 2), "json", "parquet", "snappy", false},
-		{messy(b.rows / 2), "parquet", "json", "", false},
-		{small, "csv", "parquet", "snappy", false},
+	large, untidy := orders(b.rows), messy(b.rows/2)
+	return b.scenariosOf(
+		fileJob{data: large, from: csvForm, api: true},
+		fileJob{data: large, from: jsonForm},
+		fileJob{data: large, to: jsonForm},
+		fileJob{data: large, to: csvForm},
+		fileJob{data: untidy, from: csvForm},
+		fileJob{data: untidy, from: jsonForm},
+		fileJob{data: untidy, to: jsonForm},
+		fileJob{data: tenRows(), from: csvForm, api: true},
+	)
+}
+
+func (b *bench) formatScenarios() []scenario {
+	latin, zipped, tarred, partitioned := csvForm.named("Latin-1 CSV"), csvForm.named("CSV in zip"), csvForm.named("CSV in tar"), parquetForm.named("Parquet by status")
+	latin.source, latin.reading = latin.source+", encoding = ISO-8859-1", ", encoding = 'latin-1'"
+	zipped.archive, zipped.source = "zip", zipped.source+", archive_compress_codec = zip"
+	tarred.archive, tarred.source = "tar", tarred.source+", archive_compress_codec = tar"
+	partitioned.sink, partitioned.writing = partitioned.sink+", partition_by = [status]", partitioned.writing+", PARTITION_BY (status)"
+	both := []form{textForm, csvForm.packed("gzip"), jsonForm.packed("zstd"), parquetWith("none"), parquetWith("zstd"), parquetWith("gzip"), parquetWith("lz4")}
+	data := orders(b.lesser())
+	jobs := []fileJob{
+		{name: "orders: CSV without a schema to Parquet", data: data, from: csvForm, infer: true},
+		{name: "orders: JSON without a schema to Parquet", data: data, from: jsonForm, infer: true},
+		{data: data},
+	}
+	for _, from := range slices.Concat(both, []form{latin, zipped, tarred}) {
+		jobs = append(jobs, fileJob{data: data, from: from})
+	}
+	for _, to := range slices.Concat(both, []form{partitioned,
+		changeForm("debezium_json", "t AS after, NULL AS before, 'c' AS op, {db: '', schema: '', \"table\": 'orders'} AS source, epoch_ms(now()) AS ts_ms", "after"),
+		changeForm("canal_json", "[t] AS data, NULL AS old, 'INSERT' AS type, '' AS database, 'orders' AS \"table\", false AS isDdl, [] AS pkNames, epoch_ms(now()) AS ts", "data[1]"),
+		changeForm("maxwell_json", "t AS data, 'insert' AS type, '' AS database, 'orders' AS \"table\", epoch_ms(now()) // 1000 AS ts", "data"),
+	}) {
+		jobs = append(jobs, fileJob{data: data, to: to})
+	}
+	few, brotli := orders(max(b.rows/25, 1)), parquetWith("brotli")
+	return b.scenariosOf(append(jobs, fileJob{data: few, from: brotli}, fileJob{data: few, to: brotli})...)
+}
+
+func (b *bench) untunedScenarios() []scenario {
+	var jobs []fileJob
+	for _, data := range append(untuned(b.lesser()), smallFiles(b.lesser())) {
+		jobs = append(jobs, fileJob{data: data, from: csvForm}, fileJob{data: data, from: jsonForm}, fileJob{data: data, to: csvForm})
+	}
+	tree := nested(b.lesser()) // which CSV cannot hold in a way that both read
+	return b.scenariosOf(append(jobs, fileJob{data: tree, from: jsonForm}, fileJob{data: tree, to: jsonForm})...)
+}
+
+// growthScenarios repeat the input of three main paths ten times.
+func (b *bench) growthScenarios() (scenarios []scenario) {
+	data := orders(b.rows)
+	for _, j := range []fileJob{
+		{name: "CSV to Parquet", from: csvForm},
+		{name: "SQL from Parquet", transform: sqlTransform(filterAndFive), query: filterAndFive},
+		{name: "GROUP BY", from: csvForm, transform: sqlTransform(byCustomer), query: byCustomer},
 	} {
-		name := fmt.Sprintf("%s: %s to %s", c.data.name, c.from, c.to)
-		switch {
-		case c.data.rows == small.rows:
-			name += ", ten rows"
-		case c.infer:
-			name += ", no schema"
-		case c.codec == "none":
-			name += ", uncompressed"
-		}
-		scenarios = append(scenarios, scenario{name, c.data.rows, func() ([]contender, error) { return b.contenders(c) }})
+		j.name, j.data, j.alone = "growth: "+j.name, data, true
+		usual := b.scenariosOf(j)[0]
+		j.times = 10
+		tenfold := b.scenariosOf(j)[0]
+		scenarios = append(scenarios, scenario{usual.name, usual.rows, func() ([]contender, error) {
+			small, err := usual.prepare()
+			if err != nil {
+				return nil, err
+			}
+			large, err := tenfold.prepare()
+			if err != nil {
+				return nil, err
+			}
+			return append(small, contender{"nexus run, ten times the rows", func() (cost, error) {
+				spent, err := large[0].run()
+				spent.rows = tenfold.rows
+				return spent, err
+			}, large[0].check}), nil
+		}})
 	}
 	return scenarios
-}
-
-func (c conversion) job(in, out string) string {
-	source, sink := c.data.schema(), ""
-	if c.infer || c.from == "parquet" {
-		source = ""
-	}
-	switch c.to {
-	case "parquet":
-		sink = "compress_codec = " + c.codec
-	case "csv":
-		sink = "enable_header_write = true"
-	}
-	return fmt.Sprintf("source { LocalFile { path = %q, file_format_type = %s, %s } }\n"+
-		"sink { LocalFile { path = %q, file_format_type = %s, %s } }\n", in, c.from, source, out, c.to, sink)
-}
-
-func (b *bench) contenders(c conversion) ([]contender, error) {
-	root, err := c.data.generate()
-	if err != nil {
-		return nil, err
-	}
-	in := filepath.Join(root, c.from)
-	want, err := c.data.digest(c.from, in)
-	if err != nil {
-		return nil, err
-	}
-	check := func() error {
-		got, err := c.data.digest(c.to, b.output())
-		if err == nil && got != want {
-			return fmt.Errorf("wrote %s, where the input has %s", got, want)
-		}
-		return err
-	}
-	options := map[string]string{"snappy": ", COMPRESSION snappy", "none": ", COMPRESSION uncompressed"}[c.codec]
-	sql := fmt.Sprintf("COPY (FROM %s) TO %s (FORMAT %s, PER_THREAD_OUTPUT true%s)", c.data.scan(c.from, in, c.infer), duckdb.Quote(b.output()), c.to, options)
-	contenders := []contender{
-		{"nexus run", func() (cost, error) { return b.commandLine(c.job(in, b.output())) }, check},
-		{"Nexus, Go API", func() (cost, error) { return b.library(c.job(in, b.output())) }, check},
-		{"DuckDB", func() (cost, error) { return duck(sql) }, check},
-	}
-	if b.withJVM && c.data.name == "orders" && c.from == "csv" && c.codec == "snappy" && !c.infer {
-		contenders = append(contenders, b.seaTunnelCSV(c.data, in, "", c.data.rows))
-	}
-	return contenders, nil
 }

@@ -25,6 +25,8 @@ type cost struct {
 	memory    int64
 	// start is the time that a peer took to start, which wall and cpu leave out.
 	start time.Duration
+	// rows is set where it is not that of the path.
+	rows int
 }
 
 // less takes off a peer's start, which is the cost of the same job with next to no rows.

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -16,20 +15,12 @@ import (
 
 // metricsScenarios time a job that waits for nothing but the processor, alone and while it is watched.
 func (b *bench) metricsScenarios() []scenario {
-	c := conversion{data: orders(b.rows), from: "csv", to: "parquet", codec: "snappy"}
-	return []scenario{{"metrics: csv to parquet", b.rows, func() ([]contender, error) {
-		root, err := c.data.generate()
+	return []scenario{{"metrics: CSV to Parquet", b.rows, func() ([]contender, error) {
+		job, plain, err := b.prepare(fileJob{data: orders(b.rows), from: csvForm, to: parquetForm, alone: true})
 		if err != nil {
 			return nil, err
 		}
-		contenders, err := b.contenders(c)
-		if err != nil {
-			return nil, err
-		}
-		plain := contenders[0]
-		return []contender{plain, {"nexus run --http, watched", func() (cost, error) {
-			return b.watched(c.job(filepath.Join(root, c.from), b.output()))
-		}, plain.check}}, nil
+		return append(plain, contender{"nexus run --http, watched", func() (cost, error) { return b.watched(job) }, plain[0].check}), nil
 	}}}
 }
 

@@ -37,7 +37,7 @@ func (b *bench) printCosts(s scenario, contenders []contender, costs [][]cost) {
 		if median.start > 0 {
 			withStart = fmt.Sprintf("%.3f", (median.start + median.wall).Seconds())
 		}
-		b.printf("| %s | %s | %.0f | %.3f | %s | %.3f | %s | %.2f | %.2f |\n", path, c.name, float64(s.rows)/median.wall.Seconds(), median.wall.Seconds(),
+		b.printf("| %s | %s | %.0f | %.3f | %s | %.3f | %s | %.2f | %.2f |\n", path, c.name, float64(cmp.Or(median.rows, s.rows))/median.wall.Seconds(), median.wall.Seconds(),
 			withStart, median.cpu.Seconds(), memory, median.wall.Seconds()/first.wall.Seconds(), median.cpu.Seconds()/first.cpu.Seconds())
 	}
 }
