@@ -42,8 +42,8 @@ func (b *bench) formatScenarios() []scenario {
 	}) {
 		jobs = append(jobs, fileJob{data: data, to: to})
 	}
-	few, brotli := orders(max(b.rows/25, 1)), parquetWith("brotli")
-	return b.scenariosOf(append(jobs, fileJob{data: few, from: brotli}, fileJob{data: few, to: brotli})...)
+	few, brotli := orders(max(b.rows/250, 1)), parquetWith("brotli") // DuckDB writes it at its slowest level
+	return b.scenariosOf(append(jobs, fileJob{data: orders(max(b.rows/25, 1)), from: brotli}, fileJob{data: few, to: brotli})...)
 }
 
 func (b *bench) untunedScenarios() []scenario {

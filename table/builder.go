@@ -199,7 +199,7 @@ func (b *Builder) finish(as arrow.DataType) *array.Data {
 	case *arrow.NullType:
 		buffers[0] = nil
 	case *arrow.BooleanType:
-		buffers = append(buffers, memory.NewBufferBytes(packBits(b.data)))
+		buffers = append(buffers, memory.NewBufferBytes(PackBits(b.data)))
 	case *arrow.MapType:
 		entries := b.Children[0].Len()
 		parts := []arrow.ArrayData{b.Children[0].finish(as.KeyType()), b.Children[1].finish(as.ItemType())}
@@ -230,7 +230,8 @@ func (b *Builder) validity() *memory.Buffer {
 	return memory.NewBufferBytes(bits)
 }
 
-func packBits(flags []byte) []byte {
+// PackBits turns bytes that are 0 or 1 into a bitmap.
+func PackBits(flags []byte) []byte {
 	bits := make([]byte, bitutil.BytesForBits(int64(len(flags))))
 	const collect = 0x0102040810204080 // moves the low bit of each byte into the highest byte
 	i := 0

@@ -13,7 +13,7 @@ import (
 // Cast converts values to another type by way of their text, so it is exact, or fails and says
 // at which row.
 func Cast(v *table.Vector, to table.Type) (_ arrow.Array, failedRow int, _ error) {
-	values, flaws := CastAll(v, to)
+	values, flaws := cast(v, to, true)
 	if flaws != nil {
 		return nil, flaws[0].Row, flaws[0].Cause
 	}
@@ -21,7 +21,9 @@ func Cast(v *table.Vector, to table.Type) (_ arrow.Array, failedRow int, _ error
 }
 
 // CastAll is Cast with NULL for the values that fail.
-func CastAll(v *table.Vector, to table.Type) (_ arrow.Array, flaws []flaw.Value) {
+func CastAll(v *table.Vector, to table.Type) (arrow.Array, []flaw.Value) { return cast(v, to, false) }
+
+func cast(v *table.Vector, to table.Type, stopEarly bool) (_ arrow.Array, flaws []flaw.Value) {
 	printValue, parse := scalar.NewPrinter(v.Type, scalar.Style{}), scalar.NewParser(to, scalar.Style{})
 	if v.Type.Nested() {
 		printValue = NewJSONPrinter(v.Type, scalar.Style{})
@@ -46,7 +48,9 @@ func CastAll(v *table.Vector, to table.Type) (_ arrow.Array, flaws []flaw.Value)
 		} else if err = parse(b, text); err == nil {
 			continue
 		}
-		flaws = append(flaws, flaw.Value{Row: i, Cause: err})
+		if flaws = append(flaws, flaw.Value{Row: i, Cause: err}); stopEarly {
+			return nil, flaws
+		}
 		b.Truncate(i)
 		b.Null()
 	}

@@ -18,33 +18,55 @@ import (
 	"nexus/table"
 )
 
-// randomBatch has a column of each flat type, with NULLs and repeats as often as the seed says.
+// randomBatch has a column of each type that is read here, with NULLs and repeats as often as the seed says.
 func randomBatch(random *rand.Rand, rows int) table.Batch {
 	t := &table.Table{}
+	pair := table.RowOf(table.Field{Name: "a", Type: table.Of(table.Boolean)}, table.Field{Name: "b", Type: table.ArrayOf(table.Of(table.String))})
 	for i, of := range []table.Type{
 		table.Of(table.Int), table.Of(table.BigInt), table.Of(table.Float), table.Of(table.Double), table.Of(table.Date),
 		table.Of(table.Timestamp), table.DecimalOf(9, 2), table.DecimalOf(18, 4), table.Of(table.String), table.Of(table.Bytes),
+		table.Of(table.Boolean), table.DecimalOf(20, 2), table.DecimalOf(38, 10), table.ArrayOf(table.ArrayOf(table.Of(table.Int))),
+		table.MapOf(table.Of(table.String), pair), pair, table.ArrayOf(table.DecimalOf(30, 1)),
 	} {
 		t.Columns = append(t.Columns, table.Column{Name: fmt.Sprint("c", i), Type: of})
 	}
 	built := table.NewRows(t)
 	for _, column := range built.Columns {
-		nulls, distinct := []float64{0, 0, 0.001, 0.5, 1}[random.IntN(5)], []int64{1, 5, 300, 1e8}[random.IntN(4)]
+		nulls, distinct := []float64{0, 0, 0.001, 0.3, 0.9, 1}[random.IntN(6)], []int64{1, 5, 300, 1e8}[random.IntN(4)]
 		for range rows {
-			switch n := random.Int64N(distinct) - distinct/2; {
-			case random.Float64() < nulls:
-				column.Null()
-			case column.Type.ID == table.String || column.Type.ID == table.Bytes:
-				column.String(strings.Repeat(fmt.Sprint(n, "\x00"), int(n&7)))
-			case column.Type.ID == table.Float || column.Type.ID == table.Double:
-				column.Float(float64(n) / 4)
-			default:
-				column.Int(n)
-			}
+			appendRandom(random, column, nulls, distinct)
 		}
 	}
 	built.EndInserts(rows)
 	return built.Batch()
+}
+
+func appendRandom(random *rand.Rand, column *table.Builder, nulls float64, distinct int64) {
+	switch n, id := random.Int64N(distinct)-distinct/2, column.Type.ID; {
+	case random.Float64() < nulls:
+		column.Null()
+	case id == table.Row:
+		for _, part := range column.Children {
+			appendRandom(random, part, nulls, distinct)
+		}
+		column.Close()
+	case column.Type.Nested():
+		for i := range random.IntN(4) {
+			if id == table.Map {
+				column.Children[0].String(fmt.Sprint("k", i))
+			}
+			appendRandom(random, column.Children[len(column.Children)-1], nulls, distinct)
+		}
+		column.Close()
+	case id == table.String || id == table.Bytes:
+		column.String(strings.Repeat(fmt.Sprint(n, "\x00"), int(n&7)))
+	case id == table.Float || id == table.Double:
+		column.Float(float64(n) / 4)
+	case id == table.Boolean:
+		column.Bool(n&1 == 1)
+	default:
+		column.Int(n)
+	}
 }
 
 func writtenByArrow(t testing.TB, random *rand.Rand, b table.Batch) []byte {
@@ -78,8 +100,8 @@ func TestReadsWhatArrowWrote(t *testing.T) {
 				t.Fatalf("seed %d, row %d: %d rows, %v", seed, at, rows, err)
 			}
 			for i, got := range arrays {
-				if _, flat := group.columns[i].(*flatColumn); !flat || !array.SliceEqual(got, 0, int64(rows), want.Rows.Column(i), int64(at), int64(at+rows)) {
-					t.Fatalf("seed %d: column %d (flat: %v) differs from row %d on", seed, i, flat, at)
+				if _, byArrow := group.columns[i].(arrowColumn); byArrow || !array.SliceEqual(got, 0, int64(rows), want.Rows.Column(i), int64(at), int64(at+rows)) {
+					t.Fatalf("seed %d: column %d (read by arrow-go: %v) differs from row %d on", seed, i, byArrow, at)
 				}
 			}
 			at += rows

@@ -20,8 +20,6 @@ type Reader struct {
 	from  parquet.ReaderAtSeeker
 	file  *file.Reader
 	arrow *pqarrow.FileReader
-	// paged is the same file, with page buffers that are used again. No batch may point into them.
-	paged *file.Reader
 }
 
 // RowGroup is the size of a part of a file that can be read alone.
@@ -45,11 +43,6 @@ func NewReader(from parquet.ReaderAtSeeker) (_ *Reader, err error) {
 		return nil, fmt.Errorf("this is not a whole Parquet file (%w); check file_format_type and file_filter_pattern", err)
 	}
 	r.file.MetaData().FileMetaData.KeyValueMetadata = nil // one writer's Arrow hints must not change the types
-	recycling := parquet.NewReaderProperties(recycler{})
-	recycling.BufferedStreamEnabled = true
-	if r.paged, err = file.NewParquetReader(from, file.WithReadProps(recycling), file.WithMetadata(r.file.MetaData())); err != nil {
-		return nil, err
-	}
 	r.arrow, err = pqarrow.NewFileReader(r.file, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
 	return r, err
 }
@@ -98,10 +91,6 @@ type GroupReader struct {
 func (r *Reader) Group(ctx context.Context, group int, columns []int) (_ *GroupReader, err error) {
 	defer guard(&err)
 	r.announce(group, columns)
-	leaves := make(map[int]bool)
-	for leaf := range r.file.MetaData().Schema.NumColumns() {
-		leaves[leaf] = true
-	}
 	g := &GroupReader{left: r.file.MetaData().RowGroup(group).NumRows()}
 	for _, c := range columns {
 		t, err := r.Type(c)
@@ -110,19 +99,30 @@ func (r *Reader) Group(ctx context.Context, group int, columns []int) (_ *GroupR
 		}
 		field := r.arrow.Manifest.Fields[c]
 		g.names, g.types = append(g.names, field.Field.Name), append(g.types, t)
-		if flat, err := r.flat(group, field); err != nil {
-			return nil, err
-		} else if flat != nil {
-			g.columns = append(g.columns, flat)
-			continue
-		}
-		reader, err := r.arrow.GetFieldReader(ctx, c, leaves, []int{group})
+		reader, err := r.column(ctx, group, c)
 		if err != nil {
 			return nil, err
 		}
-		g.columns = append(g.columns, arrowColumn{reader})
+		g.columns = append(g.columns, reader)
 	}
 	return g, nil
+}
+
+func (r *Reader) column(ctx context.Context, group, column int) (columnReader, error) {
+	switch own, err := r.nested(group, r.arrow.Manifest.Fields[column]); {
+	case err != nil:
+		return nil, err
+	case own != nil && own.leaf == nil:
+		return own, nil
+	case own != nil:
+		return own.leaf, nil
+	}
+	leaves := make(map[int]bool)
+	for leaf := range r.file.MetaData().Schema.NumColumns() {
+		leaves[leaf] = true
+	}
+	reader, err := r.arrow.GetFieldReader(ctx, column, leaves, []int{group})
+	return arrowColumn{reader}, err
 }
 
 // Next reads up to most rows, as one array a column. At the end it reads 0.
@@ -150,7 +150,7 @@ func (g *GroupReader) Next(most int) (arrays []arrow.Array, rows int, err error)
 	return arrays, rows, nil
 }
 
-// Close returns the reader's buffers to the library's pool.
+// Close returns the reader's buffers to their pools.
 func (g *GroupReader) Close() {
 	for _, column := range g.columns {
 		column.close()

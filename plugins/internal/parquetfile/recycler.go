@@ -5,26 +5,17 @@ import (
 	"sync"
 )
 
-// recycler hands the page buffers of one row group to the next, without clearing them.
-type recycler struct{}
+// spareBuffers hands the page buffers of one row group to the next, without clearing them. It has a pool for each power of two.
+var spareBuffers [bits.UintSize]sync.Pool
 
-// recycled has a pool for each power of two.
-var recycled [bits.UintSize]sync.Pool
-
-func (recycler) Allocate(size int) []byte {
+// recycled returns an empty buffer with room for size bytes.
+func recycled(size int) []byte {
 	class := bits.Len(uint(size))
-	if buffer, ok := recycled[class].Get().(*[]byte); ok && cap(*buffer) >= size {
-		return (*buffer)[:size]
+	if buffer, ok := spareBuffers[class].Get().(*[]byte); ok && cap(*buffer) >= size {
+		return (*buffer)[:0]
 	}
 	const headroom = 16 // the next group's page is about as large
-	return make([]byte, size, min(size+size/headroom, 1<<class-1))
+	return make([]byte, 0, min(size+size/headroom, 1<<class-1))
 }
 
-func (r recycler) Reallocate(size int, old []byte) []byte {
-	buffer := r.Allocate(size)
-	copy(buffer, old)
-	r.Free(old)
-	return buffer
-}
-
-func (recycler) Free(buffer []byte) { recycled[bits.Len(uint(cap(buffer)))].Put(&buffer) }
+func recycle(buffer []byte) { spareBuffers[bits.Len(uint(cap(buffer)))].Put(&buffer) }

@@ -1,6 +1,10 @@
 package parquetfile
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+)
 
 // runReader reads what appendRuns writes. Damaged data makes it panic; see guard.
 type runReader struct {
@@ -16,7 +20,7 @@ type runReader struct {
 func (r *runReader) nextRun() {
 	header, size := binary.Uvarint(r.data)
 	if size <= 0 || header>>33 != 0 || r.width > 32 {
-		panic("a page has fewer values than it says")
+		panic(errShortPage)
 	}
 	r.data, r.left, r.packed = r.data[size:], int(header>>1), nil
 	if header&1 == 1 {
@@ -58,10 +62,36 @@ func (r *runReader) read(out []uint32) {
 	}
 }
 
+// readBits puts n values of one bit into a bitmap, from its bit at on, and counts the ones.
+func (r *runReader) readBits(bitmap []byte, at, n int) int {
+	for done := 0; done < n; {
+		if r.left == 0 {
+			r.nextRun()
+		}
+		part := min(r.left, n-done)
+		switch {
+		case r.packed == nil:
+			bitutil.SetBitsTo(bitmap, int64(at+done), int64(part), r.value != 0)
+		case r.bit+part > 8*len(r.packed):
+			panic(errShortPage)
+		default:
+			bitutil.CopyBitmap(r.packed, r.bit, part, bitmap, at+done)
+		}
+		done, r.left, r.bit = done+part, r.left-part, r.bit+part
+	}
+	return bitutil.CountSetBits(bitmap, at, n)
+}
+
 func (r *runReader) unpack(out []uint32) {
 	packed, bit, mask := r.packed, r.bit, uint64(1)<<r.width-1
 	if bit+len(out)*r.width > 8*len(packed) {
-		panic("a page has fewer values than it says")
+		panic(errShortPage)
+	}
+	width := r.width
+	for len(out) >= 4 && width <= 14 && len(packed)-bit>>3 >= 8 { // four values fit a word
+		word := binary.LittleEndian.Uint64(packed[bit>>3:]) >> (bit & 7)
+		out[0], out[1], out[2], out[3] = uint32(word&mask), uint32(word>>(width&63)&mask), uint32(word>>(2*width&63)&mask), uint32(word>>(3*width&63)&mask)
+		out, bit = out[4:], bit+4*width
 	}
 	for i := range out {
 		var word uint64
@@ -72,7 +102,7 @@ func (r *runReader) unpack(out []uint32) {
 				word |= uint64(b) << (8 * j)
 			}
 		}
-		out[i], bit = uint32(word>>(bit&7)&mask), bit+r.width
+		out[i], bit = uint32(word>>(bit&7)&mask), bit+width
 	}
 	r.bit = bit
 }
