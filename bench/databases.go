@@ -1,54 +1,146 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"database/sql"
+	"encoding/csv"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
-	"nexus/internal/duckdb"
+	"github.com/jackc/pgx/v5/pgconn"
+	_ "modernc.org/sqlite" // the client
+
 	"nexus/internal/testserver"
 )
 
-// endpoint is a database, as a job and as a client reach it.
-type endpoint struct {
+func (s *sites) databaseScenarios() (scenarios []scenario) {
+	for _, data := range s.dataSets(s.rows / 5) {
+		scenarios = append(scenarios,
+			s.route(data, s.mySQL, s.parquet, snapshot, seaTunnelPeer), s.route(data, s.mySQL, s.secondMySQL, seaTunnelPeer),
+			s.route(data, s.mySQL, s.postgres, only(seaTunnelPeer, "ten rows", "orders")), s.route(data, s.postgres, s.parquet),
+			s.route(data, s.parquet, s.sqlite), s.route(data, s.sqlite, s.parquet))
+	}
+	return scenarios
+}
+
+// snapshot reads the table through MySQL-CDC.
+func snapshot(r route) []contender {
+	return r.nexus("nexus run, MySQL-CDC", r.afresh, always(job(r.mySQLServer().capture(r.data, ""), r.to.store.sink(r.data))), r.check)
+}
+
+// database is one as a job and as a client reach it.
+type database struct {
+	*bench
 	*sql.DB
-	url, driver string
-	port        int
-	// hash turns eight hexadecimal digits into a number, and ordersTable creates the table.
-	hash, ordersTable string
+	// login is a job's options, and namespace what comes before the name of a table.
+	login, namespace string
+	// types spells DuckDB's as the system does.
+	types *strings.Replacer
 }
 
-func (e endpoint) login() string {
-	return fmt.Sprintf("url = %q, driver = %s, user = %s, password = %q", e.url, e.driver, testserver.SQLUser, testserver.SQLPassword)
+func (db *database) source(d dataset) string {
+	return fmt.Sprintf("Jdbc { %s, table_path = %s%s }", db.login, db.namespace, d.table())
 }
 
-const ordersColumns = `(id BIGINT PRIMARY KEY, customer_id INT, sku VARCHAR(12), status VARCHAR(16), quantity INT, price DECIMAL(12,2),
-	weight DOUBLE PRECISION, created_at %s, email VARCHAR(64), note VARCHAR(64))`
-
-func digestQuery(hash, from string) string {
-	text := "CONCAT_WS(',', id, customer_id, sku, status, quantity, price, CAST(weight * 1000 AS DECIMAL(9,0)), created_at, email, note)"
-	return "SELECT CONCAT(COUNT(*), ' rows, sum ', SUM(" + fmt.Sprintf(hash, "SUBSTR(MD5("+text+"), 1, 8)") + ")) FROM " + from
+func (db *database) sink(d dataset) string {
+	return fmt.Sprintf("Jdbc { %s, generate_sink_sql = true, table = %s }", db.login, d.table())
 }
 
-func (e endpoint) digest() (digest string, err error) {
-	err = e.QueryRow(digestQuery(e.hash, "orders")).Scan(&digest)
-	return digest, err
-}
-
-func (e endpoint) run(statements ...string) error {
+func (db *database) run(statements ...string) error {
 	for _, statement := range statements {
-		if _, err := e.Exec(statement); err != nil {
+		if _, err := db.Exec(statement); err != nil {
 			return fmt.Errorf("%w in %.200s", err, statement)
 		}
 	}
 	return nil
 }
 
+func (db *database) columns(d dataset) string {
+	return "(" + d.join(func(c column) string { return db.types.Replace(c.name + " " + c.duck) }) + ", PRIMARY KEY (id))"
+}
+
+func (db *database) empty(d dataset) error {
+	return db.run("DROP TABLE IF EXISTS "+d.table(), "CREATE TABLE "+d.table()+db.columns(d))
+}
+
+// each visits the rows of a query as text.
+func (db *database) each(query string, visit func([]sql.RawBytes) error) error {
+	rows, err := db.Query(query)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	names, err := rows.Columns()
+	values, targets := make([]sql.RawBytes, len(names)), make([]any, len(names))
+	for i := range values {
+		targets[i] = &values[i]
+	}
+	for err == nil && rows.Next() {
+		if err = rows.Scan(targets...); err == nil {
+			err = visit(values)
+		}
+	}
+	return cmp.Or(err, rows.Err())
+}
+
+func (db *database) digest(d dataset) (string, error) { return db.digestOfTables(d, d.table()) }
+
+// digestOfTables writes NULL as nothing, since no data set has an empty string.
+func (db *database) digestOfTables(d dataset, tables ...string) (string, error) {
+	return db.dumped(d, "csv", func(path string) error {
+		file, err := os.Create(path)
+		if err != nil {
+			return err
+		}
+		out, fields := csv.NewWriter(file), strings.Split(d.join(func(c column) string { return c.name }), ", ")
+		err = out.Write(fields)
+		for _, name := range tables {
+			err = errors.Join(err, db.each("SELECT * FROM "+name, func(values []sql.RawBytes) error {
+				for i, value := range values {
+					fields[i] = string(value)
+				}
+				return out.Write(fields)
+			}))
+		}
+		out.Flush()
+		return errors.Join(err, out.Error(), file.Close())
+	})
+}
+
+// halfOf selects about half of the rows by their key.
+func halfOf(d dataset, which int) string {
+	middle := fmt.Sprint(d.rows / 2)
+	if d.columns[0].duck == "VARCHAR" {
+		middle = "'8'"
+	}
+	return fmt.Sprintf("SELECT * FROM %s WHERE id %s %s", d.table(), []string{"<", ">="}[which], middle)
+}
+
+func (db *database) readers(d dataset) []bareClient {
+	return []bareClient{{"two SELECTs", inProcess(2, func(which int) error { return db.each(halfOf(d, which), func([]sql.RawBytes) error { return nil }) })}}
+}
+
+func serverLogin(url, driver string) string {
+	return fmt.Sprintf("url = %q, driver = %s, user = %s, password = %q", url, driver, testserver.SQLUser, testserver.SQLPassword)
+}
+
+type mySQL struct {
+	database
+	url  string
+	port int
+}
+
+func (s *sites) mySQLServer() *mySQL { return s.mySQL.store.(*mySQL) }
+
 // startMySQL starts 8.0, because Flink CDC cannot read 8.4. It syncs each commit, as by default, and the tables fit into its memory.
-func (b *bench) startMySQL() (e endpoint, err error) {
+func (b *bench) startMySQL() (store, error) {
 	flags := slices.Concat(testserver.WithGTIDs, []string{
 		"--innodb-flush-log-at-trx-commit=1", "--sync-binlog=1", "--innodb-buffer-pool-size=2G", "--innodb-redo-log-capacity=2G", "--secure-file-priv=", "--default-time-zone=+00:00",
 	})
@@ -56,151 +148,137 @@ func (b *bench) startMySQL() (e endpoint, err error) {
 		return testserver.StartMySQL(dir, testserver.MySQLOptions{Version: testserver.MySQL80, Flags: flags})
 	})
 	if err != nil {
-		return e, err
-	}
-	e = endpoint{
-		url: server.URL("shop") + "?useSSL=false&allowPublicKeyRetrieval=true&rewriteBatchedStatements=true", driver: "com.mysql.cj.jdbc.Driver", port: server.Port,
-		hash: "CAST(CONV(%s, 16, 10) AS UNSIGNED)", ordersTable: "CREATE TABLE orders " + fmt.Sprintf(ordersColumns, "DATETIME"),
-	}
-	if e.DB, err = sql.Open("mysql", server.Source("")); err == nil {
-		err = cmp.Or(e.run("CREATE DATABASE shop"), e.Close())
-	}
-	if err == nil {
-		e.DB, err = sql.Open("mysql", server.Source("shop"))
-	}
-	return e, err
-}
-
-func (b *bench) startPostgres() (e endpoint, err error) {
-	server, err := startServer(b, testserver.StartPostgres)
-	if err != nil {
-		return e, err
-	}
-	e = endpoint{
-		url: server.URL("postgres") + "?reWriteBatchedInserts=true", driver: "org.postgresql.Driver",
-		hash: "('x' || %s)::bit(32)::bigint", ordersTable: "CREATE TABLE orders " + fmt.Sprintf(ordersColumns, "TIMESTAMP"),
-	}
-	e.DB, err = sql.Open("pgx", server.Source("postgres"))
-	return e, err
-}
-
-// shop is a MySQL server with the table orders.
-type shop struct {
-	*bench
-	rows   int
-	source endpoint
-}
-
-func (b *bench) databaseScenarios() (scenarios []scenario) {
-	for _, rows := range []int{b.rows * 2 / 5, 10} {
-		s, size := &shop{bench: b, rows: rows}, ""
-		if rows == 10 {
-			size = ", ten rows"
-		}
-		scenarios = append(scenarios, scenario{"orders: MySQL to Parquet" + size, rows, s.toParquet},
-			scenario{"orders: MySQL to MySQL" + size, rows, func() ([]contender, error) { return s.toDatabase(b.startMySQL) }})
-		if rows > 10 {
-			scenarios = append(scenarios, scenario{"orders: MySQL to PostgreSQL", rows, func() ([]contender, error) { return s.toDatabase(b.startPostgres) }})
-		}
-	}
-	log := &backlog{shop: shop{bench: b, rows: b.rows * 2 / 5}, changes: b.rows / 5}
-	return append(scenarios, scenario{"backlog: read", log.changes, log.readers}, scenario{"backlog: to MySQL", log.changes, log.appliers})
-}
-
-// fill loads the data set without the binlog.
-func (s *shop) fill(e endpoint) error {
-	data := orders(s.rows)
-	data.parts = 1
-	root, err := data.generate()
-	if err != nil {
-		return err
-	}
-	return e.run("DROP TABLE IF EXISTS orders", e.ordersTable, fmt.Sprintf(
-		"SET sql_log_bin = 0; LOAD DATA INFILE '%s' INTO TABLE orders FIELDS TERMINATED BY ',' IGNORE 1 LINES; SET sql_log_bin = 1; ANALYZE TABLE orders",
-		filepath.Join(root, "csv", "part-0.csv")))
-}
-
-func (s *shop) start() (err error) {
-	if s.source, err = s.startMySQL(); err != nil {
-		return err
-	}
-	return s.fill(s.source)
-}
-
-func (s *shop) matches(digest func() (string, error)) func() error {
-	return func() error {
-		want, wantErr := s.source.digest()
-		got, err := digest()
-		if err = cmp.Or(wantErr, err); err == nil && got != want {
-			return fmt.Errorf("wrote %s, not %s", got, want)
-		}
-		return err
-	}
-}
-
-func (s *shop) capture(options string) string {
-	return fmt.Sprintf("source { MySQL-CDC { %s, table-names = [shop.orders]\n%s } }\n", s.source.login(), options)
-}
-
-// copiers gives each run a target that reset has emptied. tuned is SeaTunnel's sink.
-func (s *shop) copiers(sink, tuned string, reset, check func() error) []contender {
-	afresh := func(run func(string) (cost, error), job string) func() (cost, error) {
-		return func() (cost, error) {
-			if err := reset(); err != nil {
-				return cost{}, err
-			}
-			return run(job)
-		}
-	}
-	job := fmt.Sprintf("source { Jdbc { %s, table_path = shop.orders } }\nsink { %s }", s.source.login(), sink)
-	contenders := []contender{
-		{"nexus run", afresh(s.commandLine, job), check}, {"Nexus, Go API", afresh(s.library, job), check},
-		{"nexus run, MySQL-CDC", afresh(s.commandLine, s.capture("")+"sink { "+sink+" }"), check},
-	}
-	if !s.withJVM {
-		return contenders
-	}
-	peer := func(where string) func() (cost, error) {
-		return afresh(s.seaTunnel, fmt.Sprintf("env { parallelism = 2, job.mode = BATCH }\nsource { Jdbc { %s, table_path = shop.orders, split.size = 100000, %s } }\nsink { %s }",
-			s.source.login(), where, tuned))
-	}
-	if s.rows <= 10 {
-		return append(contenders, contender{"SeaTunnel", peer(""), check})
-	}
-	return append(contenders, contender{"SeaTunnel, less its start", func() (cost, error) {
-		start, err := peer(`query = "select * from orders where id < 10"`)()
-		if err != nil {
-			return start, err
-		}
-		spent, err := peer("")()
-		return spent.less(start), err
-	}, check})
-}
-
-func (s *shop) toParquet() ([]contender, error) {
-	err := s.start()
-	sink := fmt.Sprintf("LocalFile { path = %q, file_format_type = parquet, compress_codec = snappy", s.output())
-	return s.copiers(sink+" }", sink+fmt.Sprintf(", tmp_path = %q }", filepath.Join(s.scratch, "staged")), func() error { return os.RemoveAll(s.output()) },
-		s.matches(func() (string, error) {
-			files := "(SELECT * REPLACE (created_at::TIMESTAMP AS created_at) FROM " + orders(0).scan("parquet", s.output(), false) + ")"
-			result, err := duckdb.Query("SET TimeZone = 'UTC'; " + digestQuery(duckHash, files))
-			if err != nil {
-				return "", err
-			}
-			return result.Rows[0][0], nil
-		})), err
-}
-
-func (s *shop) toDatabase(start func() (endpoint, error)) ([]contender, error) {
-	target, err := start()
-	if err = cmp.Or(err, s.start()); err != nil {
 		return nil, err
 	}
-	place := "database = shop, table = orders"
-	if target.port == 0 {
-		place = "database = postgres, table = public.orders"
+	m := &mySQL{url: server.URL("shop") + "?useSSL=false&allowPublicKeyRetrieval=true&rewriteBatchedStatements=true", port: server.Port}
+	m.database = database{bench: b, login: serverLogin(m.url, "com.mysql.cj.jdbc.Driver"), namespace: "shop.",
+		types: strings.NewReplacer("body VARCHAR", "body MEDIUMTEXT", "VARCHAR", "VARCHAR(64)", "TIMESTAMP", "DATETIME")}
+	if m.DB, err = sql.Open("mysql", server.Source("")); err == nil {
+		err = cmp.Or(m.run("CREATE DATABASE shop"), m.Close())
 	}
-	sink := fmt.Sprintf("Jdbc { %s, generate_sink_sql = true, %s", target.login(), place)
-	reset := func() error { return target.run("DROP TABLE IF EXISTS orders", target.ordersTable) }
-	return s.copiers(sink+" }", sink+", batch_size = 5000 }", reset, s.matches(target.digest)), nil
+	if err == nil {
+		m.DB, err = sql.Open("mysql", server.Source("shop"))
+	}
+	return m, err
+}
+
+func (m *mySQL) capture(d dataset, options string) string {
+	return fmt.Sprintf("MySQL-CDC { %s, table-names = [shop.%s]\n%s }", m.login, d.table(), options)
+}
+
+// loadData loads both halves at once, each with a statement that is spelled around the LOAD DATA.
+func (m *mySQL) loadData(d dataset, around string) timed {
+	return inProcess(2, func(which int) error {
+		path, err := d.half(which)
+		if err != nil {
+			return err
+		}
+		return m.run(fmt.Sprintf(around, fmt.Sprintf("LOAD DATA INFILE '%s' INTO TABLE %s", path, d.table())))
+	})
+}
+
+func (m *mySQL) load(d dataset) error {
+	_, err := m.loadData(d, "SET sql_log_bin = 0; %s; SET sql_log_bin = 1")()
+	return cmp.Or(err, m.run("SET sql_log_bin = 0; ANALYZE TABLE "+d.table()+"; SET sql_log_bin = 1"))
+}
+
+// withHalves makes the files before the clock starts.
+func withHalves(d dataset, run timed) timed {
+	return after(func() error {
+		_, err := d.half(0)
+		return err
+	})(run)
+}
+
+func (m *mySQL) writers(d dataset) []bareClient {
+	return []bareClient{{"two LOAD DATAs", withHalves(d, m.loadData(d, "%s"))}}
+}
+
+type postgres struct {
+	database
+	address string
+}
+
+func (b *bench) startPostgres() (store, error) {
+	server, err := startServer(b, testserver.StartPostgres)
+	if err != nil {
+		return nil, err
+	}
+	p := &postgres{address: server.Source("postgres"), database: database{
+		bench: b, login: serverLogin(server.URL("postgres")+"?reWriteBatchedInserts=true", "org.postgresql.Driver"), namespace: "postgres.public.",
+		types: strings.NewReplacer("VARCHAR", "TEXT", "DOUBLE", "DOUBLE PRECISION"),
+	}}
+	p.DB, err = sql.Open("pgx", p.address)
+	return p, err
+}
+
+func (p *postgres) onTwoConnections(work func(ctx context.Context, conn *pgconn.PgConn, which int) error) timed {
+	return inProcess(2, func(which int) error {
+		ctx := context.Background()
+		conn, err := pgconn.Connect(ctx, strings.Split(p.address, "&default_query_exec_mode")[0])
+		if err != nil {
+			return err
+		}
+		return errors.Join(work(ctx, conn, which), conn.Close(ctx))
+	})
+}
+
+func (p *postgres) readers(d dataset) []bareClient {
+	return []bareClient{{"two COPYs", p.onTwoConnections(func(ctx context.Context, conn *pgconn.PgConn, which int) error {
+		_, err := conn.CopyTo(ctx, io.Discard, "COPY ("+halfOf(d, which)+") TO STDOUT (FORMAT binary)")
+		return err
+	})}}
+}
+
+func (p *postgres) writers(d dataset) []bareClient {
+	return []bareClient{{"two COPYs", withHalves(d, p.onTwoConnections(func(ctx context.Context, conn *pgconn.PgConn, which int) error {
+		path, _ := d.half(which) // it has been made
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		_, err = conn.CopyFrom(ctx, file, "COPY "+d.table()+" FROM STDIN")
+		return err
+	}))}}
+}
+
+type sqlite struct{ database }
+
+func (b *bench) openSQLite() (store, error) {
+	dir, err := b.newServerFolder()
+	path := filepath.Join(dir, "shop.db")
+	s := &sqlite{database{bench: b, login: fmt.Sprintf("url = %q", "jdbc:sqlite:"+path), types: strings.NewReplacer("id BIGINT", "id INTEGER", "VARCHAR", "TEXT")}}
+	if err == nil {
+		s.DB, err = sql.Open("sqlite", path)
+	}
+	return s, err
+}
+
+func (s *sqlite) writers(d dataset) []bareClient {
+	return []bareClient{{"one prepared INSERT", withHalves(d, inProcess(1, func(int) error {
+		transaction, err := s.Begin()
+		if err != nil {
+			return err
+		}
+		insert, err := transaction.Prepare("INSERT INTO " + d.table() + " VALUES (" + d.join(func(column) string { return "?" }) + ")")
+		if err != nil {
+			return errors.Join(err, transaction.Rollback())
+		}
+		defer insert.Close()
+		values := make([]any, len(d.columns))
+		for which := 0; which < 2 && err == nil; which++ {
+			path, _ := d.half(which) // it has been made
+			err = eachLine(path, func(line []byte) error {
+				for i, value := range bytes.Split(line, []byte("\t")) {
+					if values[i] = string(value); string(value) == `\N` {
+						values[i] = nil
+					}
+				}
+				_, err := insert.Exec(values...)
+				return err
+			})
+		}
+		return errors.Join(err, transaction.Commit())
+	}))}}
 }

@@ -67,9 +67,9 @@ func (b *bench) flinkCommand(mode string, statements ...string) (*exec.Cmd, erro
 // flink times a job, which never ends, from the backlog's first row until its last. Its CPU time includes its start.
 func (l *backlog) flink(reached func(log string, id int) bool, finish func() error, statements ...string) (cost, error) {
 	source := fmt.Sprintf(`CREATE TABLE orders %s WITH ('connector' = 'mysql-cdc', 'hostname' = '127.0.0.1', 'port' = '%d', 'username' = '%s', 'password' = '%s',
-		'database-name' = 'shop', 'table-name' = 'orders', 'server-id' = '5400-5408', 'server-time-zone' = 'UTC', 'scan.startup.mode' = 'specific-offset',
+		'database-name' = 'shop', 'table-name' = '%s', 'server-id' = '5400-5408', 'server-time-zone' = 'UTC', 'scan.startup.mode' = 'specific-offset',
 		'scan.startup.specific-offset.file' = '%s', 'scan.startup.specific-offset.pos' = '%d')`,
-		flinkColumns, l.source.port, testserver.SQLUser, testserver.SQLPassword, l.file, l.offset)
+		flinkColumns, l.mySQLServer().port, testserver.SQLUser, testserver.SQLPassword, l.data.table(), l.file, l.offset)
 	command, err := l.flinkCommand("STREAMING", append([]string{source}, statements...)...)
 	logPath := filepath.Join(l.scratch, "flink.log")
 	log, logErr := os.Create(logPath)
@@ -78,6 +78,7 @@ func (l *backlog) flink(reached func(log string, id int) bool, finish func() err
 	}
 	defer log.Close()
 	command.Stdout, command.Stderr = log, log
+	launched := time.Now()
 	if err := command.Start(); err != nil {
 		return cost{}, err
 	}
@@ -95,8 +96,9 @@ func (l *backlog) flink(reached func(log string, id int) bool, finish func() err
 		err = finish()
 	}
 	_, _ = command.Process.Kill(), command.Wait() // which then says that it was killed
-	process := command.ProcessState
-	return costOf(process, times[1].Sub(times[0])), err
+	spent := costOf(command.ProcessState, times[1].Sub(times[0]))
+	spent.start = times[0].Sub(launched)
+	return spent, err
 }
 
 // These print the rows that open and close the backlog.
@@ -108,12 +110,12 @@ func (l *backlog) flinkRead() (cost, error) {
 	return l.flink(printed, func() error { return nil }, createEnds, printEnds)
 }
 
-func (l *backlog) flinkApply(target endpoint) (cost, error) {
+func (l *backlog) flinkApply(target *mySQL) (cost, error) {
 	has := func(_ string, id int) bool {
-		return target.QueryRow(fmt.Sprint("SELECT id FROM orders WHERE id = ", id)).Scan(&id) == nil
+		return target.QueryRow(fmt.Sprint("SELECT id FROM ", l.data.table(), " WHERE id = ", id)).Scan(&id) == nil
 	}
-	otherWriter := func() error { return testserver.Eventually(l.matches(target.digest)) }
-	return l.flink(has, otherWriter, fmt.Sprintf(`CREATE TABLE target %s WITH ('connector' = 'jdbc', 'url' = '%s', 'table-name' = 'orders',
-		'username' = '%s', 'password' = '%s', 'sink.buffer-flush.max-rows' = '5000')`, flinkColumns, target.url, testserver.SQLUser, testserver.SQLPassword),
+	otherWriter := func() error { return testserver.Eventually(l.checker(target)) }
+	return l.flink(has, otherWriter, fmt.Sprintf(`CREATE TABLE target %s WITH ('connector' = 'jdbc', 'url' = '%s', 'table-name' = '%s',
+		'username' = '%s', 'password' = '%s', 'sink.buffer-flush.max-rows' = '5000')`, flinkColumns, target.url, l.data.table(), testserver.SQLUser, testserver.SQLPassword),
 		"INSERT INTO target SELECT * FROM orders")
 }

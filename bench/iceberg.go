@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -14,15 +13,16 @@ import (
 	"nexus/internal/pyiceberg"
 )
 
-const duckHash = "('0x' || %s)::BIGINT"
-
-func (b *bench) icebergScenarios() []scenario {
-	s, few := &shop{bench: b, rows: b.rows * 2 / 5}, &shop{bench: b, rows: 10}
-	log := &backlog{shop: *s, changes: b.rows / 5}
-	return []scenario{
-		{"orders: MySQL to Iceberg", s.rows, s.toIceberg}, {"orders: MySQL to Iceberg, ten rows", few.rows, few.toIceberg},
-		{"backlog: to Iceberg", log.changes, log.toIceberg}, {"orders: Iceberg, filter, overwrite Iceberg", b.rows, b.icebergToIceberg},
+func (s *sites) icebergScenarios() (scenarios []scenario) {
+	for _, data := range s.dataSets(s.rows / 5) {
+		scenarios = append(scenarios, s.route(data, s.mySQL, s.iceberg, only(seaTunnelPeer, "ten rows", "orders")), s.route(data, s.iceberg, s.parquet))
 	}
+	return append(scenarios, scenario{"orders: Iceberg, filter, overwrite Iceberg", s.rows, s.icebergToIceberg})
+}
+
+func (b *bench) openLake() (store, error) {
+	dir, err := b.newServerFolder()
+	return lake(dir), err
 }
 
 // lake is a Hadoop catalog in a folder, with the namespace shop.
@@ -36,24 +36,41 @@ func (l lake) flinkCatalog(name string) string {
 	return fmt.Sprintf("CREATE CATALOG %s WITH ('type' = 'iceberg', 'catalog-type' = 'hadoop', 'warehouse' = 'file://%s')", name, l)
 }
 
-func (l lake) orders() string { return filepath.Join(string(l), "shop", "orders") }
+func (l lake) folder(d dataset) string    { return filepath.Join(string(l), "shop", d.table()) }
+func (l lake) source(d dataset) string    { return l.block(d.table(), "") }
+func (l lake) sink(d dataset) string      { return l.source(d) }
+func (l lake) empty(d dataset) error      { return os.RemoveAll(l.folder(d)) }
+func (lake) writers(dataset) []bareClient { return nil }
 
-// digest has PyIceberg read the table orders.
-func (l lake) digest() (string, error) {
-	results, err := pyiceberg.Run(pyiceberg.Query{Folder: l.orders(), SQL: digestQuery(duckHash, "(SELECT * REPLACE (created_at::TIMESTAMP AS created_at) FROM t)")})
+func (l lake) readers(d dataset) []bareClient {
+	return []bareClient{{"DuckDB, from the data files", func() (cost, error) {
+		target := filepath.Join(string(l), "copy")
+		defer os.RemoveAll(target)
+		return duck(fmt.Sprintf("COPY (FROM %s) TO %s (FORMAT parquet, PER_THREAD_OUTPUT true)", d.scan("parquet", filepath.Join(l.folder(d), "data"), false), duckdb.Quote(target)))
+	}}}
+}
+
+// digestQuery is that of dataset.digest, for other rows than a folder's.
+func digestQuery(d dataset, from string) string {
+	return "SELECT count(*) || ' rows, sum ' || sum(hash(" + d.join(func(c column) string { return c.name + "::" + c.duck }) + ")) FROM " + from
+}
+
+// digest has PyIceberg read the table.
+func (l lake) digest(d dataset) (string, error) {
+	results, err := pyiceberg.Run(pyiceberg.Query{Folder: l.folder(d), SQL: digestQuery(d, "t")})
 	if err != nil {
 		return "", err
 	}
 	return results[0][0], nil
 }
 
-// records is how many rows the data files of orders have, or 0 while its metadata is being written.
-func (l lake) records() int {
+// records is how many rows the data files of a table have, or 0 while its metadata is being written.
+func (l lake) records(d dataset) int {
 	var metadata struct {
 		Snapshots []struct{ Summary map[string]string }
 	}
-	version, _ := os.ReadFile(filepath.Join(l.orders(), "metadata", "version-hint.text"))
-	content, _ := os.ReadFile(filepath.Join(l.orders(), "metadata", "v"+strings.TrimSpace(string(version))+".metadata.json"))
+	version, _ := os.ReadFile(filepath.Join(l.folder(d), "metadata", "version-hint.text"))
+	content, _ := os.ReadFile(filepath.Join(l.folder(d), "metadata", "v"+strings.TrimSpace(string(version))+".metadata.json"))
 	if json.Unmarshal(content, &metadata) != nil || len(metadata.Snapshots) == 0 {
 		return 0
 	}
@@ -71,95 +88,38 @@ func (b *bench) load(data dataset, query, sink string) error {
 	return err
 }
 
-func (s *shop) toIceberg() ([]contender, error) {
-	target, err := lake(s.output()), s.start()
-	sink := target.block("orders", "")
-	return s.copiers(sink, sink, func() error { return os.RemoveAll(s.output()) }, s.matches(target.digest)), err
-}
-
-func (l *backlog) toIceberg() ([]contender, error) {
-	target := lake(l.output())
-	sink, check := target.block("orders", "iceberg.table.primary-keys = id"), l.matches(target.digest)
-	afresh := func(run func(string) (cost, error), job string) func() (cost, error) {
-		return func() (cost, error) {
-			if err := l.load(orders(l.rows), "select * from dual", sink); err != nil {
-				return cost{}, err
-			}
-			return run(job)
-		}
-	}
-	if err := l.write(); err != nil {
-		return nil, err
-	}
-	job := l.job(sink)
-	streaming := "env { job.mode = STREAMING, checkpoint.interval = 2000 }\n" + strings.Replace(job, "startup.mode", "stop.mode = latest, startup.mode", 1)
-	contenders := []contender{
-		{"nexus run", afresh(l.commandLine, job), check}, {"Nexus, Go API", afresh(l.library, job), check},
-		{"nexus run, STREAMING", afresh(l.commandLine, streaming), check},
-	}
-	if !l.withJVM {
-		return contenders, nil
-	}
-	committed := func(log string, id int) bool {
-		const writingTenths, ends = 8, 2
-		return printed(log, id) && (id == -1 || target.records() >= l.rows+l.changes*writingTenths/10+ends)
-	}
-	flink := func(string) (cost, error) {
-		return l.flink(committed, func() error { return nil }, target.flinkCatalog("lake"), createEnds,
-			"EXECUTE STATEMENT SET BEGIN "+printEnds+"; INSERT INTO lake.shop.orders /*+ OPTIONS('upsert-enabled' = 'true') */ SELECT * FROM orders; END")
-	}
-	return append(contenders, contender{"Flink CDC, less its start", afresh(flink, ""), func() error {
-		path, err := l.writeJob(job) // PyIceberg reads no equality deletes
-		if err == nil {
-			_, err = timeCommand(exec.Command(l.binary, "iceberg", "compact", "-c", path))
-		}
-		return cmp.Or(err, check())
-	}}), nil
-}
-
 // icebergToIceberg is the example of that name, on a local disk. The filter keeps half of the rows.
 func (b *bench) icebergToIceberg() ([]contender, error) {
 	const columns = "select id, customer_id, quantity * 10 as amount, sku, status, quantity, price, weight, created_at, email, note from dual"
-	from, to := lake(filepath.Join(b.serverFolder(), "lake")), lake(b.output())
-	if err := cmp.Or(b.load(orders(b.rows), columns, from.block("orders", "")), b.load(orders(10), columns, from.block("few", ""))); err != nil {
+	data, from, to := orders(b.rows), lake(filepath.Join(b.serverFolder(), "lake")), lake(b.output())
+	if err := cmp.Or(b.load(data, columns, from.sink(data)), b.load(tenRows(), columns, from.sink(tenRows()))); err != nil {
 		return nil, err
 	}
-	afresh := func(run func(string) (cost, error), job string) func() (cost, error) {
-		return func() (cost, error) {
-			if err := b.load(orders(10), columns, to.block("orders", "")); err != nil {
-				return cost{}, err
-			}
-			return run(job)
-		}
-	}
+	afresh := after(func() error { return b.load(tenRows(), columns, to.sink(data)) })
 	check := func() error {
-		want, wantErr := duckdb.Query(digestQuery(duckHash, fmt.Sprintf("read_parquet(%s) WHERE amount > 100", duckdb.Quote(from.orders()+"/data/*.parquet"))))
-		got, err := to.digest()
-		if err = cmp.Or(wantErr, err); err == nil && got != want.Rows[0][0] {
-			return fmt.Errorf("wrote %s, not %s", got, want.Rows[0][0])
+		want, err := duckdb.Query(digestQuery(data, data.scan("parquet", data.folder("parquet"), false)+" WHERE quantity * 10 > 100"))
+		if err != nil {
+			return err
 		}
-		return err
+		got, err := to.digest(data)
+		return sameDigest(got, want.Rows[0][0], err)
 	}
-	job := fmt.Sprintf("source { %s }\ntransform { Sql { query = \"select * from orders where amount > 100\" } }\nsink { %s }",
-		from.block("orders", ""), to.block("orders", "overwrite = true"))
-	contenders := []contender{{"nexus run", afresh(b.commandLine, job), check}, {"Nexus, Go API", afresh(b.library, job), check}}
+	filter := `transform { Sql { query = "select * from dual where amount > 100" } }`
+	contenders := b.nexus("nexus run", afresh, always(job(from.source(data), to.block(data.table(), "overwrite = true"))+filter), check)
 	if !b.withJVM {
 		return contenders, nil
 	}
-	flink := func(table string) (cost, error) {
+	flink := func(source dataset) (cost, error) {
 		command, err := b.flinkCommand("BATCH", from.flinkCatalog("lake"), to.flinkCatalog("target"),
-			"INSERT OVERWRITE target.shop.orders SELECT * FROM lake.shop."+table+" WHERE amount > 100")
+			"INSERT OVERWRITE target.shop."+data.table()+" SELECT * FROM lake.shop."+source.table()+" WHERE amount > 100")
 		if err != nil {
 			return cost{}, err
 		}
 		return timeCommand(command)
 	}
-	return append(contenders, contender{"Flink, less its start", func() (cost, error) {
-		start, err := afresh(flink, "few")()
-		if err != nil {
-			return start, err
-		}
-		spent, err := flink("orders")
-		return spent.less(start), err
-	}, check}), nil
+	return append(contenders, contender{"Flink", afresh(func() (cost, error) {
+		start, startErr := flink(tenRows())
+		spent, err := flink(data)
+		return spent.less(start), cmp.Or(startErr, err)
+	}), check}), nil
 }

@@ -1,102 +1,127 @@
 package main
 
 import (
-	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"nexus/internal/testserver"
 )
 
-// kafkaShop is one Kafka broker with default settings. Its topics have four partitions, and JSON messages.
-type kafkaShop struct {
-	shop
-	*testserver.Kafka
-}
-
-func (b *bench) kafkaScenarios() []scenario {
-	if !b.withJVM {
+func (s *sites) kafkaScenarios() (scenarios []scenario) {
+	if !s.withJVM {
 		return nil
 	}
-	k := &kafkaShop{shop: shop{bench: b, rows: b.rows * 2 / 5}}
-	return []scenario{{"orders: Kafka to Parquet", k.rows, k.readers}, {"orders: MySQL to Kafka", k.rows, k.senders}}
+	for _, data := range s.dataSets(s.rows / 5) {
+		// Each has its default, which only for Nexus is exactly once. With EXACTLY_ONCE, this SeaTunnel's job does not end.
+		scenarios = append(scenarios, s.route(data, s.mySQL, s.kafka, only(seaTunnelPeer, "ten rows", "orders")), s.route(data, s.kafka, s.parquet, seaTunnelPeer))
+	}
+	return scenarios
 }
 
-func (k *kafkaShop) startBroker() (err error) {
-	k.Kafka, err = startServer(k.bench, testserver.KafkaOptions{Tuned: true}.Start)
-	return err
+// topics counts those of each table, since a new topic is quicker to have than an emptied one.
+type topics map[string]int
+
+func (t topics) topic(d dataset) string { return fmt.Sprint(d.table(), "_", t[d.table()]) }
+
+func (t topics) next(d dataset) string {
+	t[d.table()]++
+	return t.topic(d)
 }
 
-// empty makes a topic anew.
-func (k *kafkaShop) empty(topic string) error {
-	_, _ = k.Client.Do("delete", topic) // it may not exist
-	return testserver.Eventually(func() error {
-		_, err := k.Client.Do("create", topic, "4", "1")
+// messagesIn returns the digest of a topic's JSON messages, as a server's Java client reads them.
+func (b *bench) messagesIn(client *testserver.JavaClient, topic string, d dataset) (string, error) {
+	return b.dumped(d, "json", func(path string) error {
+		_, err := client.Do("dump", topic, path)
 		return err
 	})
 }
 
-// load fills a topic, and returns the digest of its rows.
-func (k *kafkaShop) load(topic string, data dataset) (string, error) {
-	root, err := data.generate()
-	if err = cmp.Or(err, k.empty(topic)); err == nil {
-		_, err = k.commandLine(fmt.Sprintf("source { LocalFile { path = %q, file_format_type = json, %s } }\n"+
-			"sink { Kafka { %s topic = %s, partition_key_fields = [id] } }", filepath.Join(root, "json"), data.schema(), k.JobOptions(), topic))
+// warmUp has a broker's JVM compile its code, which the first tool would otherwise pay for.
+func (b *bench) warmUp(broker store) error {
+	data := ordersInOneFile(b.rows / 25)
+	_, err := data.generate()
+	for _, c := range broker.writers(data) {
+		if err == nil {
+			_, err = after(func() error { return broker.empty(data) })(c.run)()
+		}
 	}
+	if err == nil {
+		_, err = broker.readers(data)[0].run()
+	}
+	return err
+}
+
+// kafka is one broker with default settings. Its topics have four partitions.
+type kafka struct {
+	*bench
+	*testserver.Kafka
+	topics
+}
+
+func (b *bench) startKafka() (store, error) {
+	server, err := startServer(b, testserver.KafkaOptions{Tuned: true}.Start)
 	if err != nil {
-		return "", err
-	}
-	return data.digest("json", filepath.Join(root, "json"))
-}
-
-func (k *kafkaShop) readers() ([]contender, error) {
-	data := orders(k.rows)
-	data.parts = 1
-	if err := k.startBroker(); err != nil {
 		return nil, err
 	}
-	want, err := k.load("orders", data)
-	_, fewErr := k.load("few", orders(100))
-	job := func(topic, more string) string {
-		return fmt.Sprintf("source { Kafka { %s topic = %s, start_mode = earliest, %s } }\n"+
-			"sink { LocalFile { path = %q, file_format_type = parquet, compress_codec = snappy\n%s } }", k.JobOptions(), topic, data.schema(), k.output(), more)
-	}
-	check := func() error {
-		got, err := data.digest("parquet", k.output())
-		if err == nil && got != want {
-			return fmt.Errorf("wrote %s, not %s", got, want)
-		}
-		return err
-	}
-	peer := func(topic string) (cost, error) {
-		if err := os.RemoveAll(k.output()); err != nil {
-			return cost{}, err
-		}
-		return k.seaTunnel("env { parallelism = 2, job.mode = BATCH }\n" + job(topic, fmt.Sprintf("tmp_path = %q", filepath.Join(k.scratch, "staged"))))
-	}
-	return []contender{
-		{"nexus run", func() (cost, error) { return k.commandLine(job("orders", "")) }, check},
-		{"Nexus, Go API", func() (cost, error) { return k.library(job("orders", "")) }, check},
-		{"SeaTunnel, less its start", func() (cost, error) {
-			start, startErr := peer("few")
-			spent, err := peer("orders")
-			return spent.less(start), cmp.Or(startErr, err)
-		}, check},
-	}, cmp.Or(err, fewErr)
+	k := kafka{b, server, topics{}}
+	return k, b.warmUp(k)
 }
 
-func (k *kafkaShop) senders() ([]contender, error) {
-	if err := cmp.Or(k.startBroker(), k.start()); err != nil {
-		return nil, err
-	}
-	// Each has its default, which only for Nexus is exactly once. With EXACTLY_ONCE, this SeaTunnel's job does not end.
-	sink := fmt.Sprintf("Kafka { %s topic = orders }", k.JobOptions())
-	return k.copiers(sink, sink, func() error { return k.empty("orders") }, func() error {
-		count, err := k.Client.Do("count", "orders")
-		if err == nil && count[0] != fmt.Sprint(k.rows) {
-			return fmt.Errorf("sent %s messages", count[0])
+func (k kafka) source(d dataset) string {
+	return fmt.Sprintf("Kafka { %s topic = %s, start_mode = earliest, %s }", k.JobOptions(), k.topic(d), d.schema())
+}
+
+func (k kafka) sink(d dataset) string {
+	return fmt.Sprintf("Kafka { %s topic = %s }", k.JobOptions(), k.topic(d))
+}
+
+func (k kafka) empty(d dataset) error {
+	_, err := k.Client.Do("create", k.next(d), "4", "1")
+	return err
+}
+
+func (k kafka) digest(d dataset) (string, error) { return k.messagesIn(k.Client, k.topic(d), d) }
+
+const bareBytes = 8 << 20
+
+func (k kafka) writers(d dataset) []bareClient {
+	return []bareClient{{"Go client, lines of a file", inProcess(1, func(int) error {
+		const largestBatch = 1 << 20
+		client, err := kgo.NewClient(kgo.SeedBrokers(k.Address), kgo.DefaultProduceTopic(k.topic(d)), kgo.DisableClientMetrics(),
+			kgo.MaxBufferedBytes(bareBytes), kgo.ProducerBatchMaxBytes(largestBatch), kgo.ProducerBatchCompression(kgo.NoCompression()))
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		var sent atomic.Int64
+		ctx, count := context.Background(), func(_ *kgo.Record, err error) {
+			if err == nil {
+				sent.Add(1)
+			}
+		}
+		err = errors.Join(eachLine(d.jsonFile(), func(line []byte) error {
+			client.Produce(ctx, kgo.SliceRecord(line), count)
+			return nil
+		}), client.Flush(ctx))
+		return counted(sent.Load(), d, err)
+	})}}
+}
+
+func (k kafka) readers(d dataset) []bareClient {
+	return []bareClient{{"Go client, fetching only", inProcess(1, func(int) error {
+		client, err := kgo.NewClient(kgo.SeedBrokers(k.Address), kgo.ConsumeTopics(k.topic(d)), kgo.DisableClientMetrics(), kgo.FetchMaxBytes(bareBytes))
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		for fetched := 0; err == nil && fetched < d.rows; {
+			fetches := client.PollFetches(context.Background())
+			fetched, err = fetched+fetches.NumRecords(), fetches.Err()
 		}
 		return err
-	}), nil
+	})}}
 }

@@ -15,20 +15,22 @@ import (
 // latency commits one row each millisecond, and measures until a reader of the target sees it:
 // from its commit, and from when it was due, which adds the stalls of the source.
 func (b *bench) latency() error {
-	defer b.stopServers()
+	b.stopServers() // the others must not stall these
+	b.servers = nil
 	const changes = 20_000
-	s := &shop{bench: b, rows: 10}
-	target, err := b.startMySQL()
-	if err = cmp.Or(err, s.start()); err != nil {
+	data, from, to := tenRows(), &site{open: b.startMySQL}, &site{open: b.startMySQL}
+	r := route{&sites{bench: b, digests: map[string]string{}}, data, from, to}
+	if err := r.open(); err != nil {
 		return err
 	}
-	path, err := b.writeJob("env { job.mode = STREAMING }\n" + s.capture("") + fmt.Sprintf("sink { Jdbc { %s, table = orders } }", target.login()))
-	job := b.nexusRun(path)
-	if err = cmp.Or(err, job.Start()); err != nil {
+	source, target := from.store.(*mySQL), to.store.(*mySQL)
+	path, err := b.writeJob("env { job.mode = STREAMING }\n" + job(source.capture(data, ""), target.sink(data)))
+	process := b.nexusRun(path)
+	if err = cmp.Or(err, process.Start()); err != nil {
 		return err
 	}
-	defer func() { _, _ = job.Process.Signal(os.Interrupt), job.Wait() }()
-	if err := testserver.Eventually(s.matches(target.digest)); err != nil {
+	defer func() { _, _ = process.Process.Signal(os.Interrupt), process.Wait() }()
+	if err := testserver.Eventually(r.check); err != nil {
 		return err
 	}
 	syscall.Sync() // the new servers' files
@@ -39,13 +41,13 @@ func (b *bench) latency() error {
 		var err error
 		for i := 0; i < changes && err == nil; i++ {
 			time.Sleep(time.Until(due(i)))
-			err = s.source.run(fmt.Sprintf("INSERT INTO orders SELECT %d, customer_id, sku, status, quantity, price, weight, created_at, email, note FROM orders WHERE id = 1", s.rows+i))
+			err = source.run(fmt.Sprintf("INSERT INTO %s SELECT %d, customer_id, sku, status, quantity, price, weight, created_at, email, note FROM %[1]s WHERE id = 1", data.table(), data.rows+i))
 			committed[i] = time.Now()
 		}
 		written <- err
 	}()
 	for next := 0; next < changes; time.Sleep(2 * time.Millisecond) {
-		ids, err := target.numbers(fmt.Sprintf("SELECT id - %d FROM orders WHERE id >= %d", s.rows, s.rows+next))
+		ids, err := target.numbers(fmt.Sprintf("SELECT id - %d FROM %s WHERE id >= %d", data.rows, data.table(), data.rows+next))
 		if err != nil || time.Since(due(changes)) > time.Minute {
 			return cmp.Or(err, <-written, errors.New("the changes did not arrive"))
 		}
@@ -74,8 +76,8 @@ func (b *bench) printDelays(name string, seen []time.Time, since func(int) time.
 	b.printf("| %s | %v | %v | %v |\n", name, delays[len(seen)/2], delays[len(seen)*99/100], delays[len(seen)-1])
 }
 
-func (e endpoint) numbers(query string) (all []int, _ error) {
-	rows, err := e.Query(query)
+func (db *database) numbers(query string) (all []int, _ error) {
+	rows, err := db.Query(query)
 	if err != nil {
 		return nil, err
 	}

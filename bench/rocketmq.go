@@ -1,106 +1,115 @@
 package main
 
 import (
+	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
-	"path/filepath"
+	"math"
+
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+	"github.com/apache/rocketmq-client-go/v2/producer"
+	"github.com/apache/rocketmq-client-go/v2/rlog"
+	"golang.org/x/sync/errgroup"
 
 	"nexus/internal/testserver"
 )
 
-// broker is one RocketMQ broker with default settings, and the JSON lines that are sent to it.
-type broker struct {
-	*testserver.RocketMQ
-	bench  *bench
-	data   dataset
-	file   string
-	topics int
-}
-
-func (b *bench) rocketMQScenarios() (scenarios []scenario) {
-	if !b.withJVM {
+func (s *sites) rocketMQScenarios() (scenarios []scenario) {
+	if !s.withJVM {
 		return nil
 	}
-	for _, rows := range []int{b.rows / 5, 10} {
-		r := &broker{bench: b, data: orders(rows)}
-		r.data.parts = 1
-		size := ""
-		if rows == 10 {
-			size = ", ten rows"
-		}
-		scenarios = append(scenarios, scenario{"orders: json to RocketMQ" + size, rows, r.senders}, scenario{"orders: RocketMQ to rows" + size, rows, r.readers})
+	for _, data := range s.dataSets(s.rows / 5) {
+		scenarios = append(scenarios, s.route(data, s.json, s.rocketMQ), s.route(data, s.rocketMQ, s.parquet, decodingOnly))
 	}
 	return scenarios
 }
 
-func (r *broker) start() error {
-	root, err := r.data.generate()
-	if r.file = filepath.Join(root, "json", "part-0.json"); err != nil {
-		return err
-	}
-	r.RocketMQ, err = startServer(r.bench, testserver.RocketMQOptions{Tuned: true}.Start)
-	return err
+func decodingOnly(r route) []contender {
+	return r.nexus("nexus run, decoding only", asItIs, always(job(r.from.store.source(r.data), countingSink(r.data.rows))), nil)
 }
 
-func (r *broker) topic() string { return fmt.Sprint("orders", r.topics) }
-
-// onNewTopic gives each run a topic of eight queues.
-func (r *broker) onNewTopic(run func() (cost, error)) func() (cost, error) {
-	return func() (cost, error) {
-		r.topics++
-		if _, err := r.Client.Do("create", r.topic(), "8"); err != nil {
-			return cost{}, err
-		}
-		return run()
-	}
+// rocketMQ is one broker with default settings. Its topics have eight queues.
+type rocketMQ struct {
+	*bench
+	*testserver.RocketMQ
+	topics
 }
 
-// java times the client's work alone, in a JVM that stays warm. It fails unless every row is counted.
-func (r *broker) java(command ...string) (spent cost, err error) {
-	lines, err := r.Client.Do(command...)
-	var count int
-	if err == nil {
-		_, err = fmt.Sscan(lines[0], &count, &spent.wall, &spent.cpu)
-	}
-	if err == nil && count != r.data.rows {
-		err = fmt.Errorf("%s counted %d messages", command[0], count)
-	}
-	return spent, err
-}
-
-func (r *broker) pull() (cost, error) { return r.java("time-pull", r.topic()) }
-
-func (r *broker) sendJob(options string) string {
-	return fmt.Sprintf("source { LocalFile { path = %q, file_format_type = json, %s } }\nsink { Rocketmq { %s topic = %s\n%s } }",
-		r.file, r.data.schema(), r.JobOptions(), r.topic(), options)
-}
-
-func (r *broker) senders() ([]contender, error) {
-	check := func() error {
-		_, err := r.pull()
-		return err
-	}
-	return []contender{
-		{"nexus run", r.onNewTopic(func() (cost, error) { return r.bench.commandLine(r.sendJob("")) }), check},
-		{"Nexus, Go API", r.onNewTopic(func() (cost, error) { return r.bench.library(r.sendJob("")) }), check},
-		{"nexus run, at least once", r.onNewTopic(func() (cost, error) { return r.bench.commandLine(r.sendJob("exactly.once = false")) }), check},
-		{"Java client, asynchronous", r.onNewTopic(func() (cost, error) { return r.java("time-send", r.topic(), r.file) }), check},
-	}, r.start()
-}
-
-func (r *broker) readers() ([]contender, error) {
-	err := r.start()
-	if err == nil {
-		_, err = r.onNewTopic(func() (cost, error) { return r.bench.commandLine(r.sendJob("")) })()
-	}
+func (b *bench) startRocketMQ() (store, error) {
+	server, err := startServer(b, testserver.RocketMQOptions{Tuned: true}.Start)
 	if err != nil {
 		return nil, err
 	}
-	job := fmt.Sprintf("source { Rocketmq { %s topics = %s, start.mode = CONSUME_FROM_FIRST_OFFSET, %s } }\n"+
-		"sink { Assert { rules.row_rules = [{ rule_type = MIN_ROW, rule_value = %d }, { rule_type = MAX_ROW, rule_value = %[4]d }] } }",
-		r.JobOptions(), r.topic(), r.data.schema(), r.data.rows)
-	return []contender{ // each counts its rows as it runs
-		{name: "nexus run", run: func() (cost, error) { return r.bench.commandLine(job) }},
-		{name: "Nexus, Go API", run: func() (cost, error) { return r.bench.library(job) }},
-		{name: "Java client, pulling only", run: r.pull},
-	}, nil
+	r := rocketMQ{b, server, topics{}}
+	return r, b.warmUp(r)
+}
+
+func (r rocketMQ) source(d dataset) string {
+	return fmt.Sprintf("Rocketmq { %s topics = %s, start.mode = CONSUME_FROM_FIRST_OFFSET, %s }", r.JobOptions(), r.topic(d), d.schema())
+}
+
+func (r rocketMQ) sink(d dataset) string {
+	return fmt.Sprintf("Rocketmq { %s topic = %s }", r.JobOptions(), r.topic(d))
+}
+
+func (r rocketMQ) empty(d dataset) error {
+	_, err := r.Client.Do("create", r.next(d), "8")
+	return err
+}
+
+func (r rocketMQ) digest(d dataset) (string, error) { return r.messagesIn(r.Client, r.topic(d), d) }
+
+// java times the client's work alone, in a JVM that stays warm. It fails unless every row is counted.
+func (r rocketMQ) java(d dataset, command string, args ...string) timed {
+	return func() (spent cost, err error) {
+		lines, err := r.Client.Do(append([]string{command, r.topic(d)}, args...)...)
+		var count int64
+		if err == nil {
+			_, err = fmt.Sscan(lines[0], &count, &spent.wall, &spent.cpu)
+		}
+		return spent, counted(count, d, err)
+	}
+}
+
+func (r rocketMQ) readers(d dataset) []bareClient {
+	return []bareClient{{"Java client, pulling only", r.java(d, "time-pull")}}
+}
+
+func (r rocketMQ) writers(d dataset) []bareClient {
+	return []bareClient{
+		{"Java client, asynchronous", r.java(d, "time-send", d.jsonFile())},
+		{"Go client, batches of 500 lines", inProcess(1, func(int) error { return r.sendInBatches(d) })},
+	}
+}
+
+func (r rocketMQ) sendInBatches(d dataset) error {
+	const mostMessages, mostBytes, inFlight = 500, 512 << 10, 8
+	rlog.SetLogLevel("fatal")
+	client, err := producer.NewDefaultProducer(producer.WithNsResolver(primitive.NewPassthroughResolver([]string{"http://" + r.Address})),
+		producer.WithInstanceName(rand.Text()), producer.WithCompressMsgBodyOverHowmuch(math.MaxInt))
+	if err == nil {
+		err = client.Start()
+	}
+	if err != nil {
+		return err
+	}
+	var sends errgroup.Group
+	sends.SetLimit(inFlight)
+	var batch []*primitive.Message
+	size, left, topic := 0, d.rows, r.topic(d)
+	err = eachLine(d.jsonFile(), func(line []byte) error {
+		batch, size, left = append(batch, primitive.NewMessage(topic, line)), size+len(line), left-1
+		if full := batch; len(batch) == mostMessages || size > mostBytes || left == 0 {
+			batch, size = nil, 0
+			sends.Go(func() error {
+				return testserver.Eventually(func() error { // a busy broker turns a batch away unread
+					_, err := client.SendSync(context.Background(), full...)
+					return err
+				})
+			})
+		}
+		return nil
+	})
+	return errors.Join(err, sends.Wait(), client.Shutdown())
 }

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"nexus/internal/duckdb"
 	"nexus/internal/toolcache"
 )
 
@@ -79,17 +78,37 @@ func (b *bench) seaTunnel(job string) (cost, error) {
 	return timeCommand(command)
 }
 
-// seaTunnelCSV runs at parallelism 1, because at 2 this version writes some rows twice.
-func (b *bench) seaTunnelCSV(data dataset, in, transform string, rows int) contender {
-	job := fmt.Sprintf("env { parallelism = 1, job.mode = BATCH }\n"+
-		"source { LocalFile { path = %q, file_format_type = csv, field_delimiter = \",\", skip_header_row_number = 1, %s } }\n"+
-		"%s\nsink { LocalFile { path = %q, tmp_path = %q, file_format_type = parquet, compress_codec = snappy } }\n",
-		in, data.schema(), transform, b.output(), filepath.Join(b.scratch, "staged"))
-	return contender{"SeaTunnel", func() (cost, error) { return b.seaTunnel(job) }, func() error {
-		result, err := duckdb.Query("SELECT count(DISTINCT id), count(*) FROM " + data.scan("parquet", b.output(), false))
-		if want := fmt.Sprint(rows); err == nil && (result.Rows[0][0] != want || result.Rows[0][1] != want) {
-			return fmt.Errorf("wrote %s ids in %s rows, not %s", result.Rows[0][0], result.Rows[0][1], want)
+// seaTunnelPeer runs a route's job with SeaTunnel's fast settings. Its start is its time for ten rows.
+func seaTunnelPeer(r route) []contender {
+	if !r.withJVM {
+		return nil
+	}
+	ends, few := [2]*site{r.from, r.to}, route{r.sites, tenRows(), r.from, r.to}
+	return []contender{{"SeaTunnel", func() (cost, error) {
+		if r.starts[ends].wall == 0 || r.data.name == few.data.name {
+			start, err := after(few.open)(few.afresh(few.runSeaTunnel))()
+			if r.starts[ends] = start; err != nil || r.data.name == few.data.name {
+				return start, err
+			}
 		}
-		return err
-	}}
+		spent, err := r.afresh(r.runSeaTunnel)()
+		return spent.less(r.starts[ends]), err
+	}, r.check}}
+}
+
+func (r route) runSeaTunnel() (cost, error) {
+	with := func(block, options string) string { return strings.TrimSuffix(block, "}") + "\n" + options + " }" }
+	source, sink := r.from.store.source(r.data), r.to.store.sink(r.data)
+	if r.from == r.mySQL {
+		source = with(source, "split.size = 100000")
+	}
+	switch r.to {
+	case r.parquet:
+		sink = with(sink, fmt.Sprintf("tmp_path = %q", filepath.Join(r.scratch, "staged")))
+	case r.secondMySQL:
+		sink = with(sink, "batch_size = 5000, database = shop")
+	case r.postgres:
+		sink = with(sink, "batch_size = 5000, database = postgres, table = public."+r.data.table())
+	}
+	return r.seaTunnel("env { parallelism = 2, job.mode = BATCH }\n" + job(source, sink))
 }

@@ -4,38 +4,124 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"nexus/internal/testserver"
 )
 
+// sites are the systems that paths lead from and to.
+type sites struct {
+	*bench
+	csv, json, parquet                   *site
+	mySQL, secondMySQL, postgres, sqlite *site
+	rocketMQ, kafka, clickHouse, iceberg *site
+	s3, hdfs                             *site
+	// lone is the running site that other paths must not share the cores with.
+	lone    *site
+	digests map[string]string
+	// starts has SeaTunnel's cost for ten rows, by the two ends of the path.
+	starts map[[2]*site]cost
+}
+
+// site is a system whose server starts when a path first needs it.
+type site struct {
+	name string
+	open func() (store, error)
+	// busy says that the server takes CPU time even when it is idle.
+	busy bool
+
+	store   store
+	servers []testserver.Server
+	// holds has the tables that equal their data sets.
+	holds map[string]bool
+}
+
 func (b *bench) serverSections() []section {
-	return []section{
-		{"Databases", b.databaseScenarios()},
-		{"RocketMQ", b.rocketMQScenarios()},
-		{"Kafka", b.kafkaScenarios()},
-		{"ClickHouse and lookups", b.clickHouseScenarios()},
-		{"Iceberg", b.icebergScenarios()},
-		{"Verify", b.verifyScenarios()},
+	files := func(name, format string) *site {
+		return &site{name: name, open: func() (store, error) { return localFiles{b, format}, nil }}
 	}
+	s := &sites{
+		bench: b, digests: map[string]string{}, starts: map[[2]*site]cost{},
+		csv: files("CSV", "csv"), json: files("JSON", "json"), parquet: files("Parquet", "parquet"),
+		mySQL: &site{name: "MySQL", open: b.startMySQL}, secondMySQL: &site{name: "MySQL", open: b.startMySQL},
+		postgres: &site{name: "PostgreSQL", open: b.startPostgres}, sqlite: &site{name: "SQLite", open: b.openSQLite},
+		clickHouse: &site{name: "ClickHouse", open: b.startClickHouse, busy: true}, iceberg: &site{name: "Iceberg", open: b.openLake},
+		rocketMQ: &site{name: "RocketMQ", open: b.startRocketMQ, busy: true}, kafka: &site{name: "Kafka", open: b.startKafka, busy: true},
+		s3: &site{name: "S3", open: b.startS3, busy: true}, hdfs: &site{name: "HDFS", open: b.startHDFS, busy: true},
+	}
+	return []section{
+		{"Databases", s.databaseScenarios()},
+		{"MySQL-CDC", s.backlogScenarios()},
+		{"Iceberg", s.icebergScenarios()},
+		{"RocketMQ", s.rocketMQScenarios()},
+		{"Kafka", s.kafkaScenarios()},
+		{"S3 and HDFS", s.remoteScenarios()},
+		{"ClickHouse and lookups", slices.Concat(s.clickHouseScenarios(), s.lookupScenarios())},
+		{"Verify", s.verifyScenarios()},
+		{"1,000 tables", s.manyTablesScenarios()},
+	}
+}
+
+// dataSets are ten rows, so many orders, and the untuned tables.
+func (s *sites) dataSets(rows int) []dataset {
+	return append([]dataset{tenRows(), ordersInOneFile(rows)}, untuned(s.rows/20)...)
+}
+
+func ordersInOneFile(rows int) dataset {
+	data := orders(rows)
+	data.parts = 1
+	return data
+}
+
+// use starts the sites of a path, and stops a busy one that is not among them.
+func (s *sites) use(needed ...*site) error {
+	if s.lone != nil && !slices.Contains(needed, s.lone) {
+		for _, server := range s.lone.servers {
+			server.Close()
+		}
+		s.servers = slices.DeleteFunc(s.servers, func(server testserver.Server) bool { return slices.Contains(s.lone.servers, server) })
+		s.lone.store, s.lone = nil, nil
+	}
+	for _, site := range needed {
+		if site.store != nil {
+			continue
+		}
+		before := len(s.servers)
+		opened, err := site.open()
+		if err != nil {
+			return err
+		}
+		if site.store, site.servers, site.holds = opened, slices.Clone(s.servers[before:]), map[string]bool{}; site.busy {
+			s.lone = site
+		}
+	}
+	return nil
 }
 
 func (b *bench) serverFolder() string { return filepath.Join(b.scratch, "servers") }
 
 func startServer[S testserver.Server](b *bench, start func(dir string) (S, error)) (server S, err error) {
-	dir := filepath.Join(b.serverFolder(), fmt.Sprint(len(b.servers)))
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return server, err
+	dir, err := b.newServerFolder()
+	if err == nil {
+		server, err = start(dir)
 	}
-	server, err = start(dir)
 	if err == nil {
 		b.servers = append(b.servers, server)
 	}
 	return server, err
 }
 
+func (b *bench) newServerFolder() (string, error) {
+	for n := 0; ; n++ {
+		dir := filepath.Join(b.serverFolder(), fmt.Sprint(n))
+		if _, err := os.Stat(dir); err != nil {
+			return dir, os.MkdirAll(dir, 0o755)
+		}
+	}
+}
+
 func (b *bench) stopServers() {
 	for _, server := range b.servers {
 		server.Close()
 	}
-	b.servers, _ = nil, os.RemoveAll(b.serverFolder()) // what is left goes with the scratch folder
 }

@@ -70,8 +70,13 @@ public class KafkaClient {
         transaction = null;
       }
       case "send" -> send(w);
-      case "read" -> read(w[1], true);
-      case "count" -> read(w[1], false);
+      case "read" -> read(w[1]);
+      case "count" -> out.println("> " + each(w[1], r -> {}));
+      case "dump" -> { // TOPIC FILE, which gets each value as a line
+        try (var lines = new PrintStream(new BufferedOutputStream(new FileOutputStream(w[2])))) {
+          each(w[1], r -> { lines.writeBytes(r.value()); lines.write('\n'); });
+        }
+      }
       case "lag" -> { // TOPIC GROUP
         var offsets = admin.listConsumerGroupOffsets(w[2]).partitionsToOffsetAndMetadata().get();
         try (var consumer = consumer()) {
@@ -118,27 +123,32 @@ public class KafkaClient {
         new ByteArrayDeserializer(), new ByteArrayDeserializer());
   }
 
-  /** Reads as a consumer with default settings does, which sees aborted messages too. */
-  static void read(String topic, boolean print) throws Exception {
+  /** Reads as a consumer with default settings does, which sees aborted messages too. Returns the count. */
+  static long each(String topic, java.util.function.Consumer<org.apache.kafka.clients.consumer.ConsumerRecord<byte[], byte[]>> visitor) throws Exception {
     var partitions = partitions(topic);
-    var base64 = Base64.getEncoder();
     try (var consumer = consumer()) {
       consumer.assign(partitions);
       consumer.seekToBeginning(partitions);
       var ends = consumer.endOffsets(partitions);
       long count = 0;
       while (partitions.stream().anyMatch(p -> consumer.position(p) < ends.get(p))) {
-        for (var r : consumer.poll(Duration.ofMillis(50))) {
-          count++;
-          if (!print) continue;
-          int hashed = r.key() == null ? -1 : Utils.toPositive(Utils.murmur2(r.key())) % partitions.size();
-          var headers = new StringJoiner(" ");
-          for (var h : r.headers()) headers.add(h.key() + "=" + (h.value() == null ? null : new String(h.value(), StandardCharsets.UTF_8)));
-          out.println("> " + r.partition() + "\t" + hashed + "\t" + base64.encodeToString(r.key() == null ? new byte[0] : r.key()) + "\t"
-              + base64.encodeToString(r.value() == null ? new byte[0] : r.value()) + "\t" + headers);
-        }
+        var records = consumer.poll(Duration.ofMillis(50));
+        count += records.count();
+        records.forEach(visitor);
       }
-      if (!print) out.println("> " + count);
+      return count;
     }
+  }
+
+  static void read(String topic) throws Exception {
+    int partitions = partitions(topic).size();
+    var base64 = Base64.getEncoder();
+    each(topic, r -> {
+      int hashed = r.key() == null ? -1 : Utils.toPositive(Utils.murmur2(r.key())) % partitions;
+      var headers = new StringJoiner(" ");
+      for (var h : r.headers()) headers.add(h.key() + "=" + (h.value() == null ? null : new String(h.value(), StandardCharsets.UTF_8)));
+      out.println("> " + r.partition() + "\t" + hashed + "\t" + base64.encodeToString(r.key() == null ? new byte[0] : r.key()) + "\t"
+          + base64.encodeToString(r.value() == null ? new byte[0] : r.value()) + "\t" + headers);
+    });
   }
 }

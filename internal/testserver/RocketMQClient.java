@@ -56,6 +56,7 @@ public class RocketMQClient {
       case "create" -> create(w[1], Integer.parseInt(w[2]));
       case "send" -> send(w[1], Integer.parseInt(w[2]), w[3], w[4], Arrays.copyOfRange(w, 5, w.length));
       case "read" -> read(w[1]);
+      case "dump" -> dump(w[1], w[2]);
       case "lag" -> lag(w[1], w[2]);
       case "expire" -> expire();
       case "time-send" -> timeSend(w[1], w[2]);
@@ -137,6 +138,24 @@ public class RocketMQClient {
     }
   }
 
+  /** dump TOPIC FILE writes each body as a line. */
+  static void dump(String topic, String file) throws Exception {
+    awaitIndexes();
+    try (var lines = new java.io.PrintStream(new java.io.BufferedOutputStream(Files.newOutputStream(Path.of(file))))) {
+      var pulls = queues(topic).stream().<Callable<Void>>map(queue -> () -> {
+        pullAll(queue, (q, m) -> { synchronized (lines) { lines.writeBytes(m.getBody()); lines.write('\n'); } });
+        return null;
+      }).toList();
+      inThreads(pulls);
+    }
+  }
+
+  static void inThreads(List<Callable<Void>> calls) throws Exception {
+    var threads = Executors.newFixedThreadPool(calls.size());
+    for (var call : threads.invokeAll(calls)) call.get();
+    threads.shutdown();
+  }
+
   /** lag TOPIC GROUP prints how many messages the group has yet to read. */
   static void lag(String topic, String group) throws Exception {
     long lag = 0;
@@ -185,10 +204,8 @@ public class RocketMQClient {
     var queues = queues(topic);
     timed(() -> {
       var pulled = new LongAdder();
-      var threads = Executors.newFixedThreadPool(queues.size());
       List<Callable<Void>> pulls = queues.stream().<Callable<Void>>map(queue -> () -> { pullAll(queue, (q, m) -> pulled.increment()); return null; }).toList();
-      for (var pull : threads.invokeAll(pulls)) pull.get();
-      threads.shutdown();
+      inThreads(pulls);
       return pulled.sum();
     });
   }
