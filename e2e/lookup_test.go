@@ -119,6 +119,34 @@ func TestEveryCacheGivesTheRowsOfAJoin(t *testing.T) {
 	})
 }
 
+// Keys that fill a range are asked for as one. The odd keys' rows lie in it, and must not matter.
+func TestDenseKeysGiveTheRowsOfAJoin(t *testing.T) {
+	rows := table.NewRows(sdktest.Table("t", "n = int"))
+	var values, want []string
+	for n := -1500; n < 1500; n += 2 {
+		rows.Columns[0].Int(int64(n))
+		rows.End(table.Insert)
+		if n%3 == 0 {
+			want = append(want, fmt.Sprint("+I ", n, "|(null)"))
+		} else {
+			values, want = append(values, fmt.Sprintf("(%d, '%d'), (%d, '0')", n, 2*n, n+1)), append(want, fmt.Sprint("+I ", n, "|", 2*n))
+		}
+	}
+	rows.Columns[0].Null()
+	rows.End(table.Insert)
+	input, want := rows.Batch(), append(want, "+I (null)|(null)")
+	onEachLookup(t, func(t *testing.T, db *database, plugin sdk.Plugin, create func(name, columns string)) {
+		create("d", "n BIGINT, v VARCHAR(99)")
+		for _, more := range []string{strings.Join(values, ","), "(7, 'no number')"} {
+			db.Run("INSERT INTO d VALUES %s", more)
+			for _, cache := range caches[:2] {
+				got := mustCollect(t, lookupJob(plugin.Name, db, "table-name = d, on = [n], types { v = int }, lookup.cache-type = "+cache), input, input)
+				sdktest.Equal(t, cache, got, slices.Concat(want, want))
+			}
+		}
+	})
+}
+
 func TestEveryTypeOfClickHouseIsLookedUp(t *testing.T) {
 	onEachClickHouse(t, func(t *testing.T, db *database, old bool) {
 		row := createEveryType(db, old)

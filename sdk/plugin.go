@@ -127,6 +127,8 @@ type Common struct {
 	Input       []string `option:"plugin_input" alias:"source_table_name" doc:"The outputs that this plugin reads. By default it follows the plugin before it."`
 	Output      string   `option:"plugin_output" alias:"result_table_name" doc:"The name under which other plugins read this one."`
 	Parallelism int      `option:"parallelism" min:"1" max:"1024" tuning:"true" doc:"Readers or writers for this plugin, in place of env.parallelism."`
+	// LargeBatches is set for a transform whose options are an Asker that wants them.
+	LargeBatches bool
 
 	_ struct{} `inert:"multi_table_sink_replica" doc:"all tables share the plugin's writers; set parallelism"`
 	_ struct{} `inert:"spark.*,flink.*,execution.*" doc:"it tunes Flink or Spark"`

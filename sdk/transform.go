@@ -20,6 +20,12 @@ type Selective interface {
 	Uses(in *table.Table) []int
 }
 
+// Asker is the options of a transform that may wait for a server once in each batch.
+type Asker interface {
+	// WantsLargeBatches has the sources before the transform make their batches many times the usual size.
+	WantsLargeBatches() bool
+}
+
 // Uses returns the columns of a table that any transform needs.
 func Uses(t Transform, in *table.Table) []int {
 	if selective, ok := t.(Selective); ok {
@@ -84,6 +90,9 @@ func NewTransform[O any](name, summary string, open func(O, Env) (Transform, err
 		}
 		if !ok {
 			return general.Shared.Common, nil
+		}
+		if asker, ok := any(general.Own).(Asker); ok && hasGeneral {
+			general.Shared.Common.LargeBatches = asker.WantsLargeBatches()
 		}
 		return general.Shared.Common, func(env Env) (_ Instance, err error) {
 			s := &selector{pattern: general.Shared.Selection.Tables, byTable: map[string]Transform{}}

@@ -3,6 +3,7 @@ package lookup
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -37,7 +38,8 @@ func newAnswer(b table.Batch) *answer {
 	const large = 16 << 10
 	a := &answer{columns: b.Vectors(), size: b.Size()}
 	a.bytesPerRow = a.size / max(b.Len(), 1)
-	for row := 0; row < b.Len() && a.size > large; row++ {
+	uneven := a.size > large && mayHaveLarge(a.columns, large)
+	for row := 0; row < b.Len() && uneven; row++ {
 		if size := table.RowSize(a.columns, row); size > large {
 			if a.large == nil {
 				a.large = map[int32]int{}
@@ -48,13 +50,32 @@ func newAnswer(b table.Batch) *answer {
 	return a
 }
 
+// mayHaveLarge is false only if no row has more than so many bytes of text.
+func mayHaveLarge(columns []table.Vector, large int) bool {
+	for i := range columns {
+		if id := columns[i].Type.ID; id == table.String || id == table.Bytes {
+			_, offsets := columns[i].Strings()
+			var longest int32
+			for row := range columns[i].Len() {
+				longest = max(longest, offsets[row+1]-offsets[row])
+			}
+			large -= int(longest)
+		} else if columns[i].Type.Nested() {
+			return true
+		}
+	}
+	return large < 0
+}
+
 // shape is the table of an answer.
 func (l *Lookup) shape() *table.Table {
 	return table.New("", slices.Concat(l.selected.Columns[:len(l.on)], l.added)...)
 }
 
-// ask returns the rows of some keys, or of the whole table for a batch without rows.
-func (l *Lookup) ask(ctx context.Context, keys table.Batch) (found *index, err error) {
+// errCrowded ends the answer for a range that has many more rows than numbers.
+var errCrowded = sdk.Permanent(errors.New("the range has too many rows"))
+
+func (l *Lookup) ask(ctx context.Context, wanted Wanted) (found *index, err error) {
 	select {
 	case l.turns <- struct{}{}:
 		defer func() { <-l.turns }()
@@ -66,11 +87,14 @@ func (l *Lookup) ask(ctx context.Context, keys table.Batch) (found *index, err e
 	err = l.table.Try(ctx, func() error {
 		size := 0
 		rows = table.NewRows(l.shape())
-		return l.table.Select(ctx, l.selected, keys, func(b table.Batch) error {
+		return l.table.Select(ctx, l.selected, wanted, func(b table.Batch) error {
 			for at := 0; at < b.Len(); at += l.FetchRows {
 				part := b.Slice(at, min(at+l.FetchRows, b.Len()))
 				if size += part.Size() + indexBytesPerRow*part.Len(); size > l.MaxMB<<20 {
-					return l.tooLarge(keys)
+					return l.tooLarge(wanted.Keys)
+				}
+				if r := wanted.Range; r != nil && int64(rows.Len()) > 2*(r.Most-r.Least+1) {
+					return errCrowded
 				}
 				if err := l.take(rows, part); err != nil {
 					return err
@@ -109,8 +133,16 @@ func (l *Lookup) take(rows *table.Rows, b table.Batch) error {
 func appendAll(rows *table.Rows, arrays []arrow.Array, count int) {
 	for i, column := range rows.Columns {
 		v := table.View(column.Type, arrays[i])
-		for row := range count {
-			column.Copy(&v, row)
+		switch id := column.Type.ID; {
+		case v.HasNulls() || column.Type.Nested() || id == table.Boolean:
+			for row := range count {
+				column.Copy(&v, row)
+			}
+		case id == table.String || id == table.Bytes:
+			column.CopyStrings(&v)
+		default:
+			values, _ := v.Fixed()
+			copy(column.Extend(count), values)
 		}
 	}
 	rows.EndInserts(count)
@@ -193,6 +225,14 @@ func (x *index) build(keyColumns int) (unique bool) {
 
 // find sets the match of each key.
 func (x *index) find(keys table.Keys, matches []match) {
+	if x.dense != nil && !keys[0].HasNulls() {
+		for row, value := range keys[0].Ints(nil) {
+			if at := uint64(value - x.least); at < uint64(len(x.dense)) && x.dense[at].rows > 0 {
+				matches[row] = match{x.answer, x.dense[at].first, x.dense[at].rows}
+			}
+		}
+		return
+	}
 	var key []byte
 	for row := range matches {
 		var s span

@@ -3,11 +3,13 @@ package lookup
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
+	"nexus/plugins/internal/database"
 	"nexus/sdk"
 	"nexus/table"
 )
@@ -36,8 +38,49 @@ func (uncached) close() {}
 // One query has at most so many keys, and so many bytes of them. Spelled out, they stay within ClickHouse's limits.
 const queryKeys, queryBytes = 4096, 48 << 10
 
+// denseRange returns the range of many integer keys that fill much of it, or else nil. A server scans
+// several rows in the time that it takes to look one up.
+func (u uncached) denseRange(keys table.Keys) *Range {
+	const leastKeys, mostGap = 1024, 4
+	if !u.byRange.Load() || keys[0].Len() < leastKeys {
+		return nil
+	}
+	values := make([]int64, 0, keys[0].Len())
+	for row := range keys[0].Len() {
+		if !keys[0].IsNull(row) {
+			values = append(values, keys[0].Int(row))
+		}
+	}
+	if len(values) < leastKeys {
+		return nil
+	}
+	r := &Range{slices.Min(values), slices.Max(values)}
+	if uint64(r.Most-r.Least) >= mostGap*uint64(len(values)) {
+		return nil
+	}
+	seen, distinct := make([]bool, r.Most-r.Least+1), 0
+	for _, value := range values {
+		if !seen[value-r.Least] {
+			seen[value-r.Least], distinct = true, distinct+1
+		}
+	}
+	if distinct < leastKeys || len(seen) > mostGap*distinct {
+		return nil
+	}
+	return r
+}
+
 func (u uncached) find(ctx context.Context, keys table.Batch, matches []match) error {
 	vectors := table.Keys(keys.Vectors())
+	if r := u.denseRange(vectors); r != nil {
+		if answered, err := u.ask(ctx, Wanted{Range: r}); err == nil {
+			answered.find(vectors, matches)
+			return nil
+		} else if ctx.Err() != nil || database.Passes(err) {
+			return err
+		}
+		u.byRange.Store(false) // the cause may be a row that nobody has asked for
+	}
 	// places gives each row's key among the distinct ones, or -1.
 	places, seen := make([]int, keys.Len()), make(map[string]int, keys.Len())
 	var distinct []int32
@@ -64,7 +107,7 @@ func (u uncached) find(ctx context.Context, keys table.Batch, matches []match) e
 		if to := append(starts, len(distinct))[i+1]; from < to {
 			queries.Go(func() error {
 				asked := keys.Take(distinct[from:to])
-				answered, err := u.ask(ctx, asked)
+				answered, err := u.ask(ctx, Wanted{Keys: asked})
 				if err == nil {
 					answered.find(asked.Vectors(), found[from:to])
 				}
@@ -109,7 +152,7 @@ func (w *wholeTable) start(ctx context.Context) error {
 	if w.loaded.Load() != nil {
 		return nil
 	}
-	loaded, err := w.ask(ctx, table.Batch{})
+	loaded, err := w.ask(ctx, Wanted{})
 	if err != nil {
 		return err
 	}
@@ -124,7 +167,7 @@ func (w *wholeTable) start(ctx context.Context) error {
 }
 
 func (w *wholeTable) reload(ctx context.Context) {
-	if loaded, err := w.ask(ctx, table.Batch{}); err == nil {
+	if loaded, err := w.ask(ctx, Wanted{}); err == nil {
 		w.loaded.Store(loaded)
 		w.env.Meters.Counter("reloads").Add(1)
 	} else if ctx.Err() == nil {

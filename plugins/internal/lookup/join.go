@@ -109,7 +109,8 @@ func (j *join) emit(b table.Batch, matches []match, out sdk.Output) error {
 			size += m.in.bytesOf(m.first)
 		}
 	}
-	if middle := b.Len() / 2; size > mostBytes && b.Len() > 2 {
+	// The source's batch may be many times the usual size, which does not suit what follows.
+	if middle := b.Len() / 2; (size > mostBytes || b.Len() > j.env.BatchRows || b.Size() > 2*j.env.BytesPerBatch(b.Table)) && b.Len() > 2 {
 		if b.Kind(middle-1) == table.UpdateBefore {
 			middle++
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"nexus/plugins/internal/database"
 	"nexus/plugins/internal/expr"
@@ -30,6 +31,8 @@ type Lookup struct {
 	// places gives the column of selected for each of added.
 	places []int
 	cache  cache
+	// byRange says that the key is one integer, and that no query for a range of it has failed.
+	byRange atomic.Bool
 	// turns limits the queries.
 	turns chan struct{}
 }
@@ -120,6 +123,8 @@ func (l *Lookup) describe(ctx context.Context) (err error) {
 	}
 	if len(problems) == 0 {
 		l.selected, l.cache = l.whole.Project(columns, nil), l.newCache()
+		key := l.selected.Columns[0]
+		l.byRange.Store(len(l.on) == 1 && key.Type.Integer() && key.Native.Type != "year") // MySQL would read the bound 50 as 2050
 	}
 	return problems.Err()
 }

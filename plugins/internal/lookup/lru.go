@@ -3,6 +3,7 @@ package lookup
 import (
 	"context"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -74,9 +75,13 @@ func (r *recentKeys) find(ctx context.Context, keys table.Batch, matches []match
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for i, row := range missing {
-		matches[row], key = found[i], vectors.Append(key[:0], int(row))
-		r.remember(string(key), &entry{found[i], now.Add(r.TTL)})
+	// A batch may have more keys than the cache can hold, so only its last ones go in.
+	room := r.MaxRows
+	for i, row := range slices.Backward(missing) {
+		if matches[row] = found[i]; room > 0 {
+			key = vectors.Append(key[:0], int(row))
+			room -= r.remember(key, entry{found[i], now.Add(r.TTL)})
+		}
 	}
 	if r.heldRows > 4*r.rows+queryKeys {
 		r.compact()
@@ -87,19 +92,21 @@ func (r *recentKeys) find(ctx context.Context, keys table.Batch, matches []match
 	return nil
 }
 
-func (r *recentKeys) remember(key string, e *entry) {
+// remember returns how many rows it has added.
+func (r *recentKeys) remember(key []byte, e entry) int {
 	if int(e.rows) > r.MaxRows {
-		return
+		return 0
 	}
-	if known, ok := r.entries.Peek(key); ok && !known.expires.Before(e.expires) { // another reader has asked since
-		return
+	if known, ok := r.entries.Peek(string(key)); ok && !known.expires.Before(e.expires) { // another reader has asked since
+		return 0
 	} else if ok {
 		r.count(known.match, -1)
 	}
-	r.entries.Add(key, e)
+	r.entries.Add(string(key), new(e))
 	for r.count(e.match, 1); r.rows > r.MaxRows; {
 		r.entries.RemoveOldest()
 	}
+	return int(max(e.rows, 1))
 }
 
 // compact copies the entries' rows into one answer, because a single hot key would keep all of its own alive.

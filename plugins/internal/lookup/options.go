@@ -4,6 +4,7 @@ package lookup
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -40,13 +41,31 @@ type Table interface {
 	Describe(ctx context.Context, wishes []table.Field) (*table.Table, error)
 	// Key returns a reader of keys for a column, or an error if it cannot be looked up by such values.
 	Key(column int, from table.Type) (KeyReader, error)
-	// Select starts a query. keys has one column for each of the first columns of selected, and no NULL. With
-	// no rows, it asks for the whole table. The answer may have other rows besides those of the keys.
-	Select(ctx context.Context, selected *table.Table, keys table.Batch, emit func(table.Batch) error) error
+	// Select starts a query. The answer may have other rows besides those that are wanted.
+	Select(ctx context.Context, selected *table.Table, wanted Wanted, emit func(table.Batch) error) error
 	// Try repeats work while the server is away.
 	Try(ctx context.Context, work func() error) error
 	Close() error
 }
+
+// Wanted is some rows of a table. The zero value is all of them.
+type Wanted struct {
+	// Keys has one column for each of the first columns of the selection, and no NULL.
+	Keys table.Batch
+	// Range, in place of Keys, is of the first column, which has integers.
+	Range *Range
+}
+
+// Range is the integers from Least to Most.
+type Range struct{ Least, Most int64 }
+
+// Of spells the condition that a column is in the range.
+func (r *Range) Of(column string) string {
+	return fmt.Sprintf("%s >= %d AND %[1]s <= %[3]d", column, r.Least, r.Most)
+}
+
+// WantsLargeBatches implements sdk.Asker.
+func (o Options) WantsLargeBatches() bool { return o.Cache != "ALL" }
 
 // KeyReader gives values in the type of the table's column, and NULL for those that it cannot hold.
 type KeyReader func(arrow.Array) (arrow.Array, error)

@@ -77,13 +77,15 @@ func (d *dimension) Key(column int, from table.Type) (lookup.KeyReader, error) {
 	return d.server.KeyReader(from, c)
 }
 
-func (d *dimension) Select(ctx context.Context, selected *table.Table, keys table.Batch, emit func(table.Batch) error) error {
+func (d *dimension) Select(ctx context.Context, selected *table.Table, wanted lookup.Wanted, emit func(table.Batch) error) error {
 	selection := clickhouse.Selection{Table: selected, From: d.stored.Live()}
 	for _, c := range selected.Columns {
 		selection.Columns = append(selection.Columns, d.stored.Columns[d.stored.Find(c.Name)])
 	}
-	if keys.Len() > 0 {
-		selection.From = d.stored.Live(d.among(selection.Columns, keys))
+	if wanted.Range != nil {
+		selection.From = d.stored.Live(wanted.Range.Of(clickhouse.Quote(selected.Columns[0].Name)))
+	} else if wanted.Keys.Len() > 0 {
+		selection.From = d.stored.Live(d.among(selection.Columns, wanted.Keys))
 	}
 	err := d.server.SelectAll(ctx, selection, emit)
 	if clickhouse.NotText(err) {

@@ -89,11 +89,13 @@ func storable(v table.Vector, uuids bool) arrow.Array {
 	return b.Finish()
 }
 
-func (d *dimension) Select(ctx context.Context, selected *table.Table, keys table.Batch, emit func(table.Batch) error) error {
+func (d *dimension) Select(ctx context.Context, selected *table.Table, wanted lookup.Wanted, emit func(table.Batch) error) error {
 	return d.With(ctx, jdbc.Use{Database: d.stored.Name.Database, UTC: true}, func(conn database.Conn) error {
 		selection := database.Selection{From: d.stored.Name}
-		if keys.Len() > 0 {
-			selection.Where = []string{in(conn.Syntax(), keys)}
+		if wanted.Range != nil {
+			selection.Where = []string{wanted.Range.Of(conn.Syntax().Quote(selected.Columns[0].Name))}
+		} else if wanted.Keys.Len() > 0 {
+			selection.Where = []string{in(conn.Syntax(), wanted.Keys)}
 		}
 		reader := &database.Reader{Rows: table.NewRows(selected), MostRows: d.options.FetchRows, MostBytes: d.env.BytesPerBatch(selected), Full: emit}
 		return conn.Select(ctx, selection, reader)
