@@ -18,12 +18,12 @@ func (b *bench) latency() error {
 	b.stopServers() // the others must not stall these
 	b.servers = nil
 	const changes = 20_000
-	data, from, to := tenRows(), &site{open: b.startMySQL}, &site{open: b.startMySQL}
-	r := route{&sites{bench: b, digests: map[string]string{}}, data, from, to}
+	s, data := b.newSites(), tenRows()
+	r := route{s, data, s.mySQL, s.secondMySQL}
 	if err := r.open(); err != nil {
 		return err
 	}
-	source, target := from.store.(*mySQL), to.store.(*mySQL)
+	source, target := s.mySQLServer(), s.secondMySQL.store.(*mySQL)
 	path, err := b.writeJob("env { job.mode = STREAMING }\n" + job(source.capture(data, ""), target.sink(data)))
 	process := b.nexusRun(path)
 	if err = cmp.Or(err, process.Start()); err != nil {
@@ -61,7 +61,7 @@ func (b *bench) latency() error {
 	if err := <-written; err != nil {
 		return err
 	}
-	b.printf("\n| At 1,000 changes a second, to MySQL | Half within | 99% | All |\n|---|--:|--:|--:|\n")
+	b.printf("\n| At 1,000 changes a second, to MySQL | Half within | 99%% | All |\n|---|--:|--:|--:|\n")
 	b.printDelays("From the commit", seen, func(i int) time.Time { return committed[i] })
 	b.printDelays("From when the INSERT was due", seen, due)
 	return nil

@@ -36,11 +36,11 @@ type site struct {
 	holds map[string]bool
 }
 
-func (b *bench) serverSections() []section {
+func (b *bench) newSites() *sites {
 	files := func(name, format string) *site {
 		return &site{name: name, open: func() (store, error) { return localFiles{b, format}, nil }}
 	}
-	s := &sites{
+	return &sites{
 		bench: b, digests: map[string]string{}, starts: map[[2]*site]cost{},
 		csv: files("CSV", "csv"), json: files("JSON", "json"), parquet: files("Parquet", "parquet"),
 		mySQL: &site{name: "MySQL", open: b.startMySQL}, secondMySQL: &site{name: "MySQL", open: b.startMySQL},
@@ -49,6 +49,10 @@ func (b *bench) serverSections() []section {
 		rocketMQ: &site{name: "RocketMQ", open: b.startRocketMQ, busy: true}, kafka: &site{name: "Kafka", open: b.startKafka, busy: true},
 		s3: &site{name: "S3", open: b.startS3, busy: true}, hdfs: &site{name: "HDFS", open: b.startHDFS, busy: true},
 	}
+}
+
+func (b *bench) serverSections() []section {
+	s := b.newSites()
 	return []section{
 		{"Databases", s.databaseScenarios()},
 		{"MySQL-CDC", s.backlogScenarios()},

@@ -29,20 +29,27 @@ const (
 // soak streams 1,200 changes a second from MySQL to PostgreSQL, Iceberg and Kafka, while the first and
 // the last hang in turns. It prints what the job holds in each round, and checks the targets at the end.
 func (b *bench) soak(length time.Duration) error {
-	k := &kafkaShop{shop: shop{bench: b, rows: soakRows}}
-	copied, err := b.startPostgres()
-	if err = cmp.Or(err, k.start(), k.startBroker()); err != nil {
+	s, data := b.newSites(), ordersInOneFile(soakRows)
+	if err := cmp.Or(route{s, data, s.mySQL, s.postgres}.open(), s.use(s.kafka)); err != nil {
 		return err
 	}
-	direct := b.servers[0].(*testserver.Postgres).Port
+	source, copied, k := s.mySQLServer(), s.postgres.store, s.kafka.store.(kafka)
+	matches := func(target store) func() error {
+		return func() error {
+			want, wantErr := source.digest(data)
+			got, err := target.digest(data)
+			return sameDigest(got, want, wantErr, err)
+		}
+	}
+	direct := s.postgres.servers[0].(*testserver.Postgres).Port
 	valve, err := startServer(b, func(string) (*testserver.Valve, error) { return testserver.StartValve(direct) })
-	if err = cmp.Or(err, k.empty("orders")); err != nil {
+	if err = cmp.Or(err, k.empty(data)); err != nil {
 		return err
 	}
-	copied.url = strings.Replace(copied.url, fmt.Sprint(":", direct), fmt.Sprint(":", valve.Port), 1)
 	warehouse, round := lake(b.output()), length/soakRounds
-	path, err := b.writeJob(fmt.Sprintf("env { job.mode = STREAMING }\n%ssink {\nJdbc { %s, table = orders }\n%s\nKafka { %s topic = orders, format = debezium_json }\n}",
-		k.capture(""), copied.login(), warehouse.block("orders", fmt.Sprint("expire_snapshots_after = ", round.Milliseconds())), k.JobOptions()))
+	path, err := b.writeJob("env { job.mode = STREAMING }\n" + job(source.capture(data, ""), fmt.Sprintf("%s\n%s\nKafka { %s topic = %s, format = debezium_json }",
+		strings.Replace(copied.sink(data), fmt.Sprint(":", direct), fmt.Sprint(":", valve.Port), 1),
+		warehouse.block(data.table(), fmt.Sprint("expire_snapshots_after = ", round.Milliseconds())), k.JobOptions(), k.topic(data))))
 	port, portErr := testserver.FreePorts(1)
 	job := b.nexusRun(path)
 	job.Args, job.Stderr = append(job.Args, "--http", fmt.Sprint(port), "--progress", "0"), os.Stderr
@@ -50,14 +57,14 @@ func (b *bench) soak(length time.Duration) error {
 		return err
 	}
 	defer func() { _ = job.Process.Kill() }() // it has ended, unless the soak failed
-	if err := testserver.Eventually(k.matches(copied.digest)); err != nil {
+	if err := testserver.Eventually(matches(copied)); err != nil {
 		return err
 	}
 
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	steps, churned := 0, make(chan error, 1)
-	go func() { churned <- k.churn(ctx, &steps) }()
+	go func() { churned <- source.churn(ctx, data, &steps) }()
 	fmt.Println("| Minute | Hung | Resident MB | Goroutines | Open files | State kB |\n|--:|---|--:|--:|--:|--:|")
 	for i := range soakRounds {
 		name, hang := "PostgreSQL", valve.Shut
@@ -74,13 +81,13 @@ func (b *bench) soak(length time.Duration) error {
 		fmt.Printf("| %.0f | %s | %s |\n", (time.Duration(i+1) * round).Minutes(), name, summarize(append(during, after...)))
 	}
 	stop()
-	if err := cmp.Or(<-churned, testserver.Eventually(k.matches(copied.digest))); err != nil {
+	if err := cmp.Or(<-churned, testserver.Eventually(matches(copied))); err != nil {
 		return err
 	}
-	if err := cmp.Or(job.Process.Signal(os.Interrupt), job.Wait(), k.matches(warehouse.digest)()); err != nil {
+	if err := cmp.Or(job.Process.Signal(os.Interrupt), job.Wait(), matches(warehouse)()); err != nil {
 		return err
 	}
-	count, err := k.Client.Do("count", "orders")
+	count, err := k.Client.Do("count", k.topic(data))
 	if want := soakRows + steps*soakStep*3; err == nil && count[0] != fmt.Sprint(want) {
 		return fmt.Errorf("sent %s messages, not %d", count[0], want)
 	}
@@ -91,13 +98,13 @@ func (b *bench) soak(length time.Duration) error {
 }
 
 // churn keeps the table at its size: the oldest rows move to the end, and others are updated.
-func (s *shop) churn(ctx context.Context, steps *int) error {
+func (m *mySQL) churn(ctx context.Context, data dataset, steps *int) error {
 	for tick := time.Tick(100 * time.Millisecond); ctx.Err() == nil; <-tick {
 		first := *steps * soakStep
-		changed := first + *steps*1299709%(s.rows-soakStep)
-		err := s.source.run(fmt.Sprintf(`BEGIN; UPDATE orders SET quantity = quantity + 1 WHERE id >= %[1]d AND id < %[1]d + %[3]d;
-			INSERT INTO orders SELECT id + %[4]d, customer_id, sku, status, quantity, price, weight, created_at, email, note FROM orders WHERE id < %[2]d + %[3]d;
-			DELETE FROM orders WHERE id < %[2]d + %[3]d; COMMIT`, changed, first, soakStep, s.rows))
+		changed := first + *steps*1299709%(data.rows-soakStep)
+		err := m.run(fmt.Sprintf(`BEGIN; UPDATE %[5]s SET quantity = quantity + 1 WHERE id >= %[1]d AND id < %[1]d + %[3]d;
+			INSERT INTO %[5]s SELECT id + %[4]d, customer_id, sku, status, quantity, price, weight, created_at, email, note FROM %[5]s WHERE id < %[2]d + %[3]d;
+			DELETE FROM %[5]s WHERE id < %[2]d + %[3]d; COMMIT`, changed, first, soakStep, data.rows, data.table()))
 		if err != nil {
 			return err
 		}

@@ -40,10 +40,10 @@ const queryKeys, queryBytes = 4096, 48 << 10
 
 // denseRange returns the range of many integer keys that fill much of it, or else nil. A server scans
 // several rows in the time that it takes to look one up.
-func (u uncached) denseRange(keys table.Keys) *Range {
+func (u uncached) denseRange(keys table.Keys) (_ *Range, distinct int) {
 	const leastKeys, mostGap = 1024, 4
 	if !u.byRange.Load() || keys[0].Len() < leastKeys {
-		return nil
+		return nil, 0
 	}
 	values := make([]int64, 0, keys[0].Len())
 	for row := range keys[0].Len() {
@@ -52,27 +52,27 @@ func (u uncached) denseRange(keys table.Keys) *Range {
 		}
 	}
 	if len(values) < leastKeys {
-		return nil
+		return nil, 0
 	}
 	r := &Range{slices.Min(values), slices.Max(values)}
 	if uint64(r.Most-r.Least) >= mostGap*uint64(len(values)) {
-		return nil
+		return nil, 0
 	}
-	seen, distinct := make([]bool, r.Most-r.Least+1), 0
+	seen := make([]bool, r.Most-r.Least+1)
 	for _, value := range values {
 		if !seen[value-r.Least] {
 			seen[value-r.Least], distinct = true, distinct+1
 		}
 	}
 	if distinct < leastKeys || len(seen) > mostGap*distinct {
-		return nil
+		return nil, 0
 	}
-	return r
+	return r, distinct
 }
 
 func (u uncached) find(ctx context.Context, keys table.Batch, matches []match) error {
 	vectors := table.Keys(keys.Vectors())
-	if r := u.denseRange(vectors); r != nil {
+	if r, _ := u.denseRange(vectors); r != nil {
 		if answered, err := u.ask(ctx, Wanted{Range: r}); err == nil {
 			answered.find(vectors, matches)
 			return nil

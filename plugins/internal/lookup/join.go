@@ -131,7 +131,13 @@ func gather(t table.Type, column int, matches []match) arrow.Array {
 	built := table.NewBuilder(t)
 	in := matches[0].in
 	if in == nil || t.ID != table.String || in.columns[column].HasNulls() || slices.ContainsFunc(matches, func(m match) bool { return m.in != in }) {
-		built.Reserve(len(matches), 0)
+		size := 0
+		for i := 0; i < len(matches) && t.ID == table.String; i++ {
+			if m := matches[i]; m.rows > 0 {
+				size += len(m.in.columns[column].Bytes(int(m.first)))
+			}
+		}
+		built.Reserve(len(matches), size)
 		for _, m := range matches {
 			if m.rows == 0 {
 				built.Null()

@@ -48,6 +48,11 @@ func (r *recentKeys) count(m match, sign int) {
 
 func (r *recentKeys) find(ctx context.Context, keys table.Batch, matches []match) error {
 	vectors, now := table.Keys(keys.Vectors()), time.Now()
+	if _, distinct := r.denseRange(vectors); distinct > 2*r.MaxRows {
+		// Most keys would miss, so their range is read in any case, and they would only push each other out.
+		r.misses.Add(int64(len(matches)))
+		return r.uncached.find(ctx, keys, matches)
+	}
 	var missing []int32
 	var key []byte
 	hits := 0
