@@ -154,7 +154,7 @@ func (b *bench) startMySQL() (store, error) {
 	m.database = database{bench: b, login: serverLogin(m.url, "com.mysql.cj.jdbc.Driver"), namespace: "shop.",
 		types: strings.NewReplacer("body VARCHAR", "body MEDIUMTEXT", "VARCHAR", "VARCHAR(64)", "TIMESTAMP", "DATETIME")}
 	if m.DB, err = sql.Open("mysql", server.Source("")); err == nil {
-		err = cmp.Or(m.run("CREATE DATABASE shop"), m.Close())
+		err = cmp.Or(m.run("CREATE DATABASE shop CHARACTER SET utf8mb4"), m.Close())
 	}
 	if err == nil {
 		m.DB, err = sql.Open("mysql", server.Source("shop"))
@@ -173,7 +173,7 @@ func (m *mySQL) loadData(d dataset, around string) timed {
 		if err != nil {
 			return err
 		}
-		return m.run(fmt.Sprintf(around, fmt.Sprintf("LOAD DATA INFILE '%s' INTO TABLE %s", path, d.table())))
+		return m.run(fmt.Sprintf(around, fmt.Sprintf("LOAD DATA INFILE '%s' INTO TABLE %s CHARACTER SET utf8mb4", path, d.table())))
 	})
 }
 
