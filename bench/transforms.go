@@ -40,5 +40,6 @@ func letters(of dataset) dataset {
 	row := of.join(func(c column) string { return fmt.Sprintf("'%s': (%s)::%s", c.name, c.value, c.duck) })
 	return dataset{name: "letters", rows: of.rows, parts: 1, columns: []column{
 		text("error_stage", "'SINK'"), text("source_table_path", "'orders'"), text("row_kind", "'INSERT'"), text("original_data", "to_json({"+row+"})"),
+		{"original_bytes", "bytes", "BLOB", "NULL"}, {"truncated", "boolean", "BOOLEAN", "false"}, text("origin", "'orders.csv:' || i"),
 	}}
 }

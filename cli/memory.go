@@ -14,12 +14,13 @@ var ballast [][]byte
 
 func tuneMemory() {
 	// Batches hold no pointers, so collecting is cheap, and worth doing early.
-	const pieces, pieceSize, growthPercent, containerShare = 120, 1 << 20, 20, 0.9
+	const pieces, pieceSize, growthPercent, containerShare = 180, 1 << 20, 20, 0.9
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(growthPercent)
+		debug.SetGCPercent(-1) // or the ballast's own growth would start a dozen collections
 		for range pieces {
 			ballast = append(ballast, make([]byte, pieceSize))
 		}
+		debug.SetGCPercent(growthPercent)
 	}
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return

@@ -3,6 +3,7 @@ package table
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -42,8 +43,10 @@ func (b *Builder) Len() int {
 	if b.width == 0 {
 		return len(b.offsets) - 1
 	}
-	return len(b.data) / b.width
+	return len(b.data) >> bits.TrailingZeros(uint(b.width)) // a width is a power of two
 }
+
+var zeros [ShortValue]byte
 
 // Null appends NULL.
 func (b *Builder) Null() {
@@ -52,7 +55,7 @@ func (b *Builder) Null() {
 		b.offsets = append(b.offsets, b.offsets[len(b.offsets)-1])
 		return
 	}
-	b.data = append(b.data, make([]byte, b.width)...)
+	b.data = AppendValue(b.data, zeros[:b.width])
 	for _, child := range b.Children {
 		child.Null()
 	}
@@ -158,7 +161,7 @@ func (b *Builder) Copy(v *Vector, i int) {
 	case b.width == 0:
 		b.Bytes(v.Bytes(i))
 	default:
-		b.data = append(b.data, v.Bytes(i)...)
+		b.data = AppendValue(b.data, v.Bytes(i))
 	}
 }
 
@@ -222,26 +225,26 @@ func (b *Builder) validity() *memory.Buffer {
 	if len(b.nulls) == 0 {
 		return nil
 	}
-	bits := make([]byte, bitutil.BytesForBits(int64(b.Len())))
-	memory.Set(bits, 0xFF)
+	bitmap := make([]byte, bitutil.BytesForBits(int64(b.Len())))
+	memory.Set(bitmap, 0xFF)
 	for _, row := range b.nulls {
-		bitutil.ClearBit(bits, int(row))
+		bitutil.ClearBit(bitmap, int(row))
 	}
-	return memory.NewBufferBytes(bits)
+	return memory.NewBufferBytes(bitmap)
 }
 
 // PackBits turns bytes that are 0 or 1 into a bitmap.
 func PackBits(flags []byte) []byte {
-	bits := make([]byte, bitutil.BytesForBits(int64(len(flags))))
+	bitmap := make([]byte, bitutil.BytesForBits(int64(len(flags))))
 	const collect = 0x0102040810204080 // moves the low bit of each byte into the highest byte
 	i := 0
 	for ; i+8 <= len(flags); i += 8 {
-		bits[i/8] = byte(binary.LittleEndian.Uint64(flags[i:]) * collect >> 56)
+		bitmap[i/8] = byte(binary.LittleEndian.Uint64(flags[i:]) * collect >> 56)
 	}
 	for ; i < len(flags); i++ {
-		bits[i/8] |= flags[i] << (i % 8)
+		bitmap[i/8] |= flags[i] << (i % 8)
 	}
-	return bits
+	return bitmap
 }
 
 // Reserve makes room for more values, and for their bytes if they are strings.

@@ -2,6 +2,7 @@ package table
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -66,7 +67,10 @@ func (b *Builder) Extend(n int) []byte {
 	return b.data[start:]
 }
 
-// Ints is Int for many values.
+// MarkNull makes a value NULL that is appended as zero or as empty. Rows are marked in their order.
+func (b *Builder) MarkNull(row int) { b.nulls = append(b.nulls, int32(row)) }
+
+// Ints is Int for many values. A double takes its bits, and a boolean 0 or 1.
 func (b *Builder) Ints(values []int64) {
 	switch b.width {
 	case 4:
@@ -93,4 +97,57 @@ func (b *Builder) FillStrings(n int, fill func(data []byte, ends []int32) []byte
 	start := len(b.offsets)
 	b.offsets = slices.Grow(b.offsets, n)[:start+n]
 	b.data = fill(b.data, b.offsets[start:])
+}
+
+// AppendPresent appends the rows that are not NULL.
+func (v *Vector) AppendPresent(rows []int32) []int32 { return v.appendRows(rows, 0) }
+
+// AppendNulls appends the rows that are NULL.
+func (v *Vector) AppendNulls(rows []int32) []int32 { return v.appendRows(rows, ^uint64(0)) }
+
+func (v *Vector) appendRows(rows []int32, flip uint64) []int32 {
+	const step = 56 // the bits that one load gives, wherever they start
+	for first := 0; first < v.length; first += step {
+		var word uint64
+		if at := v.firstBit + first; v.valid != nil {
+			var eight [8]byte
+			copy(eight[:], v.valid[at/8:])
+			word = binary.LittleEndian.Uint64(eight[:]) >> (at % 8)
+		} else if !v.allNull {
+			word = ^word
+		}
+		for word = (word ^ flip) & (1<<min(step, v.length-first) - 1); word != 0; word &= word - 1 {
+			rows = append(rows, int32(first+bits.TrailingZeros64(word)))
+		}
+	}
+	return rows
+}
+
+// Blank makes some rows NULL, in their order, of a column that is not nested and has no NULL yet. It
+// changes nothing, and reports false, if one of them is a string that is not empty.
+func (b *Builder) Blank(rows []int32) bool {
+	switch b.width {
+	case 0:
+		if slices.ContainsFunc(rows, func(row int32) bool { return b.offsets[row] != b.offsets[row+1] }) {
+			return false
+		}
+	case 8:
+		values := arrow.GetData[int64](b.data)
+		for _, row := range rows {
+			values[row] = 0
+		}
+	default:
+		for _, row := range rows {
+			clear(b.data[int(row)*b.width:][:b.width])
+		}
+	}
+	b.nulls = append(b.nulls, rows...)
+	return true
+}
+
+// CloseEvery ends n arrays, each of size elements, that have been appended to an empty builder's Children.
+func (b *Builder) CloseEvery(n, size int) {
+	for i := range n {
+		b.offsets = append(b.offsets, int32((i+1)*size))
+	}
 }

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 )
@@ -67,9 +69,9 @@ func (m pileMeta) AppendMetadata(to *Builder, key string, row int) {
 	m.batches[m.places[row].Batch].AppendMetadata(to, key, int(m.places[row].Row))
 }
 
-// gather is Copy for many rows of a plain column without NULLs. It reports whether the column is one.
+// gather is Copy for many rows of a plain column, into an empty builder. It reports whether the column is one.
 func (b *Builder) gather(v *Vector, places []Place) bool {
-	if v.HasNulls() || v.Type.Nested() || v.Type.ID == Boolean {
+	if v.allNull || v.Type.Nested() || v.Type.ID == Boolean {
 		return false
 	}
 	switch v.width {
@@ -90,6 +92,15 @@ func (b *Builder) gather(v *Vector, places []Place) bool {
 		pick(arrow.GetData[decimal128.Num](b.Extend(len(places))), arrow.GetData[decimal128.Num](v.data), places)
 	default:
 		return false
+	}
+	if v.valid != nil {
+		nulls, count := slices.Grow(b.nulls, len(places))[:len(places)], 0
+		for i, at := range places {
+			bit := uint(v.firstBit) + uint(at.Row)
+			nulls[count] = int32(i)
+			count += int(^v.valid[bit/8] >> (bit % 8) & 1)
+		}
+		b.nulls = nulls[:count]
 	}
 	return true
 }

@@ -30,7 +30,7 @@ func newAccumulator(call *query.Expr, of table.Type, retracts bool) (table.Type,
 	case name == "COUNT":
 		return bigint, func() accumulator { return &counter{} }, nil
 	case name == query.CountDistinct:
-		return bigint, func() accumulator { return &tally{} }, nil
+		return bigint, func() accumulator { return &tally{grows: !retracts} }, nil
 	case name == "APPROX_COUNT_DISTINCT" && retracts:
 		return bigint, nil, query.Errorf(call.At, "%s cannot take a row back, and its input has updates and deletes", name).Suggest("write COUNT(DISTINCT ...)")
 	case name == "APPROX_COUNT_DISTINCT":
@@ -98,9 +98,10 @@ func (c *cells[T]) reset(group int32) {
 type counter struct{ cells[int64] }
 
 func (c *counter) add(groups []int32, signs []int64, values *arg) {
+	counts, nullable := c.of, values.HasNulls()
 	for row, group := range groups {
-		if group >= 0 && !values.IsNull(row) {
-			c.of[group] += signs[row]
+		if group >= 0 && !(nullable && values.IsNull(row)) {
+			counts[group] += signs[row]
 		}
 	}
 }
@@ -124,17 +125,23 @@ type exactSum struct {
 	cells[exactTotal]
 	averages bool
 	scale    int
+	spare    []int64
 }
 
 func (s *exactSum) add(groups []int32, signs []int64, values *arg) {
-	small := fitsInt(values.Type)
+	var small []int64
+	if fitsInt(values.Type) {
+		s.spare = resized(s.spare, len(groups))
+		small = values.Ints(s.spare)
+	}
+	totals, nullable := s.of, values.HasNulls()
 	for row, group := range groups {
-		if group < 0 || values.IsNull(row) {
+		if group < 0 || nullable && values.IsNull(row) {
 			continue
 		}
-		total := &s.of[group]
-		if total.count += signs[row]; small && total.sum.large == nil && signs[row] > 0 {
-			if sum, ok := add(total.sum.small, values.Int(row)); ok {
+		total := &totals[group]
+		if total.count += signs[row]; small != nil && total.sum.large == nil && signs[row] > 0 {
+			if sum, ok := add(total.sum.small, small[row]); ok {
 				total.sum.small = sum
 				continue
 			}

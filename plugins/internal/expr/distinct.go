@@ -96,6 +96,9 @@ type extremum struct {
 	cells[best]
 	greatest bool
 	held     int
+	// These are memory for add.
+	starts []int64
+	rows   []int32
 }
 
 func (e *extremum) reset(group int32) {
@@ -112,12 +115,36 @@ func (e *extremum) offer(group int32, value []byte) {
 	}
 }
 
+// add first lists the rows that the start of a group's best does not rule out, which are few.
 func (e *extremum) add(groups []int32, _ []int64, values *arg) {
+	e.starts, e.rows = resized(e.starts, len(groups)), resized(e.rows, len(groups))
+	exact := fitsInt(values.Type) || isTime(values.Type)
 	var value []byte
-	for row, group := range groups {
-		if group >= 0 && !values.IsNull(row) {
+	if exact {
+		for row, n := range values.Ints(e.starts) {
+			e.starts[row] = n ^ math.MinInt64
+		}
+	}
+	for row := 0; !exact && row < len(groups); row++ {
+		if values.Type.ID == table.String {
+			e.starts[row] = int64(startOf(values.Bytes(row)))
+		} else if !values.IsNull(row) {
 			value = appendSortable(value[:0], &values.Vector, row)
-			e.offer(group, value)
+			e.starts[row] = int64(startOf(value))
+		}
+	}
+	bests, rows, flip, ties, count := e.of, e.rows, uint64(boolInt(e.greatest)-1), boolInt(!exact), 0
+	for row, group := range groups {
+		if group >= 0 {
+			b, start := &bests[group], uint64(e.starts[row])
+			rows[count] = int32(row)
+			count += boolInt(start^flip > b.start^flip) | boolInt(start == b.start)&ties | boolInt(!b.some)
+		}
+	}
+	for _, row := range rows[:count] {
+		if !values.IsNull(int(row)) {
+			value = appendSortable(value[:0], &values.Vector, int(row))
+			e.offer(groups[row], value)
 		}
 	}
 }
@@ -154,6 +181,9 @@ type tally struct {
 	cells[bag]
 	ordered, greatest bool
 	held              int
+	// grows says that no row is taken back, so that a value counts only once. seen then has some pairs of a group and a value.
+	grows bool
+	seen  []keyPrint
 }
 
 // These are about what a map takes, and each of its entries.
@@ -161,7 +191,7 @@ const bagBytes, entryBytes = 240, 48
 
 func (t *tally) reset(group int32) {
 	if int(group) < len(t.of) && t.of[group].counts != nil {
-		t.held -= bagBytes
+		t.held, t.seen = t.held-bagBytes, nil
 		for value := range t.of[group].counts {
 			t.held -= entryBytes + len(value)
 		}
@@ -192,10 +222,23 @@ func (t *tally) count(group int32, value []byte, times int64) {
 }
 
 func (t *tally) add(groups []int32, signs []int64, values *arg) {
-	var value []byte
+	const seenBits, leastRows = 17, 1024
+	if t.grows && t.seen == nil && len(groups) >= leastRows {
+		t.seen = make([]keyPrint, 1<<seenBits)
+	}
+	value := make([]byte, 0, 2*shortKey)
 	for row, group := range groups {
 		if group < 0 || values.IsNull(row) {
 			continue
+		}
+		if t.seen != nil {
+			if p, short := pairPrint(group, &values.Vector, row); short {
+				seen := &t.seen[p.hash()>>(32-seenBits)]
+				if *seen == p {
+					continue
+				}
+				*seen = p
+			}
 		}
 		if t.ordered {
 			value = appendSortable(value[:0], &values.Vector, row)
@@ -204,6 +247,16 @@ func (t *tally) add(groups []int32, signs []int64, values *arg) {
 		}
 		t.count(group, value, signs[row])
 	}
+}
+
+// pairPrint tells pairs apart whose value has up to 11 bytes.
+func pairPrint(group int32, v *table.Vector, row int) (p keyPrint, short bool) {
+	if v.Type.Nested() || v.Type.ID == table.Boolean || len(v.Bytes(row)) > 11 {
+		return p, false
+	}
+	p = printOf(v.Bytes(row))
+	p[1] |= uint64(group) << 24
+	return p, true
 }
 
 func (t *tally) appendState(dst []byte, group int32) []byte {

@@ -17,27 +17,35 @@ type keyIndex struct {
 	names  []string
 	free   []int32
 	bytes  int
+	// missed is memory for guess.
+	missed []int32
 }
 
 // keyPrint is a short key itself, with its length, or else a long one's hash. No key has the zero value.
 type keyPrint [2]uint64
 
-const longKey = 1 << 63
+// A key is short below shortKey bytes.
+const shortKey, longKey = 16, 1 << 63
 
 func printOf(key []byte) keyPrint {
-	var short [16]byte
-	if len(key) >= len(short) {
+	n := uint(len(key))
+	if n >= shortKey {
 		return keyPrint{xxh3.Hash(key), longKey}
 	}
-	short[15] = byte(copy(short[:], key)) + 1
-	return keyPrint{bytesorder.LittleEndian.Uint64(short[:]), bytesorder.LittleEndian.Uint64(short[8:])}
+	if cap(key) < shortKey {
+		key = append(make([]byte, 0, shortKey), key...)
+	}
+	return keyPrint{bytesorder.LittleEndian.Uint64(key[:8]) & (1<<(8*n) - 1), bytesorder.LittleEndian.Uint64(key[8:16])&(1<<(8*(max(n, 8)-8))-1) | uint64(n+1)<<56}
 }
 
-func (x *keyIndex) home(p keyPrint) int {
+// hash has 32 bits.
+func (p keyPrint) hash() int {
 	const golden = 0x9E3779B97F4A7C15
 	mixed := (p[0]*golden ^ p[1]) * golden
-	return int((mixed^mixed>>32)*golden>>32) & (len(x.slots) - 1)
+	return int((mixed ^ mixed>>32) * golden >> 32)
 }
+
+func (x *keyIndex) home(p keyPrint) int { return p.hash() & (len(x.slots) - 1) }
 
 func (x *keyIndex) count() int { return len(x.names) - len(x.free) }
 
@@ -45,16 +53,50 @@ func (x *keyIndex) holds(number int32, p keyPrint, key []byte) bool {
 	return x.prints[number] == p && (p[1] != longKey || x.names[number] == string(key))
 }
 
-// guess sets, for each key, the number in its first slot, or -1. Most guesses are right.
-func (x *keyIndex) guess(prints []keyPrint, numbers []int32) {
-	if x.slots == nil {
-		x.grow()
+// guess sets, for each key, its number if that is in one of its first slots, or else -1. Key i is keys[ends[i]:ends[i+1]].
+func (x *keyIndex) guess(prints []keyPrint, keys []byte, ends []int64, numbers []int32) {
+	if x.count() == 0 {
+		for i := range numbers {
+			numbers[i] = -1
+		}
+		return
 	}
+	slots, known, missed, long := x.slots, x.prints, resized(x.missed, len(prints)), uint64(0)
 	for i, p := range prints {
-		numbers[i] = x.slots[x.home(p)] - 1
+		numbers[i], missed[i], long = slots[x.home(p)]-1, int32(i), long|p[1]
+	}
+	const probes = 3
+	for probe := 1; ; probe++ {
+		count := 0
+		for _, i := range missed {
+			found, p := known[max(numbers[i], 0)], prints[i]
+			missed[count] = i
+			count += boolInt((found[0]^p[0])|(found[1]^p[1])|uint64(numbers[i]>>31) != 0)
+		}
+		if missed = missed[:count]; probe == probes {
+			break
+		}
+		for _, i := range missed {
+			numbers[i] = slots[(x.home(prints[i])+probe)&(len(slots)-1)] - 1
+		}
+	}
+	for _, i := range missed {
+		numbers[i] = -1
+	}
+	if x.missed = missed; long&longKey != 0 {
+		x.confirm(prints, keys, ends, numbers)
+	}
+}
+
+// confirm compares long keys with those that have their hash. The first pass mostly fetches them.
+func (x *keyIndex) confirm(prints []keyPrint, keys []byte, ends []int64, numbers []int32) {
+	for i, number := range numbers {
+		if number >= 0 && prints[i][1] == longKey && x.names[number][shortKey-1] != keys[ends[i]+shortKey-1] {
+			numbers[i] = -1
+		}
 	}
 	for i, number := range numbers {
-		if number >= 0 && x.prints[number] != prints[i] {
+		if number >= 0 && prints[i][1] == longKey && x.names[number] != string(keys[ends[i]:ends[i+1]]) {
 			numbers[i] = -1
 		}
 	}

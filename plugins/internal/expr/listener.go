@@ -19,6 +19,9 @@ type listener struct {
 	batchPrints []keyPrint
 	numbers     []int32
 	signs       []int64
+	// batchKeys has the rows' keys, each from one of keyEnds to the next.
+	batchKeys []byte
+	keyEnds   []int64
 }
 
 func (m *memory) Listen() sdk.Listener {
@@ -50,12 +53,18 @@ var errNoBefore = errors.New("the update does not say what the row was before, s
 func (l *listener) numberRows(b table.Batch, vectors []table.Vector, bad sdk.Rejecter) error {
 	l.numbers, l.signs, l.batchPrints = resized(l.numbers, b.Len()), resized(l.signs, b.Len()), resized(l.batchPrints, b.Len())
 	keys, closed := table.Keys(vectors[:l.keys]), l.memory.closed.Load()
-	var key []byte
-	for row := range l.batchPrints {
-		key = keys.Append(key[:0], row)
-		l.batchPrints[row] = printOf(key)
+	l.keyEnds = resized(l.keyEnds, b.Len()+1)
+	l.batchKeys, l.keyEnds[0] = l.batchKeys[:0], 0
+	for row := range b.Len() {
+		l.batchKeys = keys.Append(l.batchKeys, row)
+		l.keyEnds[row+1] = int64(len(l.batchKeys))
 	}
-	l.guess(l.batchPrints, l.numbers)
+	l.batchKeys = slices.Grow(l.batchKeys, shortKey)
+	all, ends := l.batchKeys, l.keyEnds
+	for row := range l.batchPrints {
+		l.batchPrints[row] = printOf(all[ends[row]:ends[row+1]])
+	}
+	l.guess(l.batchPrints, all, ends, l.numbers)
 	for row, guessed := range l.numbers {
 		kind := b.Kind(row)
 		l.numbers[row], l.signs[row] = -1, 1-2*int64(boolInt(kind == table.UpdateBefore || kind == table.Delete))
@@ -65,11 +74,10 @@ func (l *listener) numberRows(b table.Batch, vectors []table.Vector, bad sdk.Rej
 			err = bad.Reject(sdk.BadRowOf(b, row, errNoBefore))
 		case l.window != nil && vectors[0].Int(row) <= closed:
 			err = l.late(b, vectors, row, bad)
-		case guessed >= 0 && l.batchPrints[row][1] != longKey:
+		case guessed >= 0:
 			l.numbers[row] = guessed
 		default:
-			key = keys.Append(key[:0], row)
-			l.numbers[row], _ = l.number(key)
+			l.numbers[row], _ = l.number(all[ends[row]:ends[row+1]])
 		}
 		if err != nil {
 			return err

@@ -74,7 +74,11 @@ func predicate(holds func(a []*arg, row int) bool) kernel {
 
 func isNull(c *call) *node {
 	k := predicate(func(a []*arg, row int) bool { return a[0].null(row) })
-	k.seesNull = true
+	k.seesNull, k.wholeSeesNull, k.whole = true, true, func(out *table.Builder, a []*arg, rows int) {
+		for row, flags := 0, out.Extend(rows); row < rows; row++ {
+			flags[row] = byte(boolInt(a[0].null(row)))
+		}
+	}
 	return c.apply(k)
 }
 
@@ -199,7 +203,7 @@ func in(c *call) *node {
 		}
 		set[string(item.value.AppendKey(nil, 0))] = true
 	}
-	return apply(kernel{result: boolean, start: func(*frame) step {
+	return apply(kernel{result: boolean, whole: amongFew(c.args[1:]), start: func(*frame) step {
 		var key []byte
 		return func(out *table.Builder, a []*arg, row int) error {
 			key = a[0].AppendKey(key[:0], a[0].At(row))
@@ -283,7 +287,7 @@ func (c *call) unite(places []int, fallback table.Type) table.Type {
 
 // gather makes one column of each row's chosen value. chosen is an index into values.
 func (f *frame) gather(t table.Type, wanted mask, values []*arg, chosen []int32) *arg {
-	k := kernel{result: t, seesNull: true, whole: gatherStrings(chosen), each: func(out *table.Builder, a []*arg, row int) error {
+	k := kernel{result: t, seesNull: true, wholeSeesNull: true, whole: gatherAll(chosen), each: func(out *table.Builder, a []*arg, row int) error {
 		a[chosen[row]].copyTo(out, row)
 		return nil
 	}}
@@ -335,9 +339,8 @@ func coalesce(c *call) *node {
 		for i, n := range args {
 			values[i] = n.eval(f, open)
 			for row := range open {
-				if open[row] && !values[i].null(row) {
-					open[row], chosen[row] = false, int32(i)
-				}
+				takes := boolInt(open[row]) &^ boolInt(values[i].null(row))
+				open[row], chosen[row] = boolInt(open[row]) > takes, chosen[row]+int32(takes*i)
 			}
 		}
 		return f.gather(t, wanted, values, chosen)

@@ -14,7 +14,7 @@ import (
 func init() {
 	define(query.Member, 2, 2, member)
 	define("ARRAY", 0, -1, func(c *call) *node {
-		return c.apply(kernel{result: table.ArrayOf(storable(c.unite(c.every(), text))), seesNull: true, each: func(out *table.Builder, a []*arg, row int) error {
+		return c.apply(kernel{result: table.ArrayOf(storable(c.unite(c.every(), text))), seesNull: true, whole: arrayOfFixed, each: func(out *table.Builder, a []*arg, row int) error {
 			for _, element := range a {
 				element.copyTo(out.Children[0], row)
 			}

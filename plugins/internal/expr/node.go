@@ -116,8 +116,8 @@ var (
 // step appends the result for one row, or nothing if it fails.
 type step func(out *table.Builder, a []*arg, row int) error
 
-// wholeStep appends the results of all rows at once, or nothing, and cannot fail. It is offered only
-// arguments without NULLs, whose strings together are within MaxString.
+// wholeStep appends the results of all rows at once, or nothing, and cannot fail. It is offered only arguments
+// whose strings together are within MaxString. Unless the kernel seesNull, they may have NULLs, which it reads as any value.
 type wholeStep func(out *table.Builder, a []*arg, rows int)
 
 // kernel is a function of some arguments.
@@ -128,7 +128,8 @@ type kernel struct {
 	start func(*frame) step
 	whole wholeStep
 	// seesNull hands rows with a NULL argument to the step. Otherwise their result is NULL.
-	seesNull bool
+	// wholeSeesNull offers them to whole too.
+	seesNull, wholeSeesNull bool
 	// lenient makes a failure NULL.
 	lenient, volatile bool
 }
@@ -190,10 +191,8 @@ func (k *kernel) run(f *frame, wanted mask, a []*arg) *arg {
 	if grows {
 		out.Reserve(0, likely)
 	}
-	if k.whole != nil && most <= MaxString && !slices.ContainsFunc(a, (*arg).HasNulls) {
-		if k.whole(out, a, f.rows); out.Len() > 0 {
-			return newArg(k.result, out.Finish(), false)
-		}
+	if k.whole != nil && most <= MaxString && k.runWhole(out, a, nullable, f.rows) {
+		return newArg(k.result, out.Finish(), false)
 	}
 rows:
 	for row := range f.rows {
@@ -219,6 +218,32 @@ rows:
 		}
 	}
 	return newArg(k.result, out.Finish(), false)
+}
+
+// runWhole leaves out empty if it reports false.
+func (k *kernel) runWhole(out *table.Builder, a, nullable []*arg, rows int) bool {
+	if k.seesNull && !k.wholeSeesNull && slices.ContainsFunc(a, (*arg).HasNulls) ||
+		slices.ContainsFunc(nullable, func(n *arg) bool { return n.Constant || n.Type.ID == table.Null || k.result.Nested() }) {
+		return false
+	}
+	if k.whole(out, a, rows); out.Len() == 0 || nullable == nil {
+		return out.Len() > 0
+	}
+	nulls := nullable[0].AppendNulls(make([]int32, 0, rows))
+	if len(nullable) > 1 {
+		nulls = nulls[:0]
+		for row := range rows {
+			isNull := 0
+			for _, n := range nullable {
+				isNull |= boolInt(n.IsNull(row))
+			}
+			nulls = append(nulls, int32(row))[:len(nulls)+isNull]
+		}
+	}
+	if !out.Blank(nulls) {
+		out.Truncate(0)
+	}
+	return out.Len() > 0
 }
 
 // textBytes guesses the size of a result, and gives that of all its string arguments.

@@ -27,7 +27,13 @@ func init() {
 		"ACOS": math.Acos, "ASIN": math.Asin, "ATAN": math.Atan, "COS": math.Cos, "COSH": math.Cosh, "SIN": math.Sin, "SINH": math.Sinh,
 		"TAN": math.Tan, "TANH": math.Tanh, "EXP": math.Exp, "SQRT": math.Sqrt, "RADIANS": func(x float64) float64 { return x * (math.Pi / 180) },
 	} {
-		define(name, 1, 1, ofDoubles(func(x, _ float64) (float64, error) { return f(x), nil }))
+		define(name, 1, 1, func(c *call) *node {
+			c.signature(double)
+			return c.apply(kernel{result: double, whole: mapDoubles(f), each: func(out *table.Builder, a []*arg, row int) error {
+				out.Float(f(a[0].float(row)))
+				return nil
+			}})
+		})
 	}
 	define("ATAN2", 2, 2, ofDoubles(func(y, x float64) (float64, error) { return math.Atan2(y, x), nil }))
 	define("POWER", 2, 2, ofDoubles(func(x, y float64) (float64, error) { return math.Pow(x, y), nil }))
@@ -102,7 +108,7 @@ func arithmetic(c *call) *node {
 	switch {
 	case x.Integer() && y.Integer():
 		t := table.Of(max(x.ID, y.ID, table.Int))
-		return c.apply(kernel{result: t, whole: exactArithmetic(c.Text, x.Type, y.Type, t), each: integerStep(c.Text)})
+		return c.apply(kernel{result: t, whole: exactArithmetic(c.Text, x.Type, y.Type), each: integerStep(c.Text)})
 	case isExact(x.Type) && isExact(y.Type):
 		return c.decimalArithmetic(asDecimal(x.Type), asDecimal(y.Type))
 	case c.Text == "MOD": // by the digits that the numbers print as, so MOD(13, 5.4) is 2.2
@@ -121,7 +127,7 @@ func arithmetic(c *call) *node {
 	}
 	c.signature(double)
 	operator := c.Text[0]
-	return c.apply(kernel{result: double, each: func(out *table.Builder, a []*arg, row int) error {
+	return c.apply(kernel{result: double, whole: floatArithmetic(operator), each: func(out *table.Builder, a []*arg, row int) error {
 		switch x, y := a[0].float(row), a[1].float(row); operator {
 		case '+':
 			out.Float(x + y)
@@ -196,12 +202,12 @@ func (c *call) decimalArithmetic(x, y table.Type) *node {
 		return c.refuse(-1, "the product would have %d decimals, and a decimal has at most %d digits; ROUND a factor", scale, table.MaxPrecision)
 	}
 	t := decimalWith(whole, scale, x, y)
-	return c.apply(kernel{result: t, whole: exactArithmetic(c.Text, c.args[0].Type, c.args[1].Type, t), each: decimalStep(c.Text, halfUp)})
+	return c.apply(kernel{result: t, whole: exactArithmetic(c.Text, c.args[0].Type, c.args[1].Type), each: decimalStep(c.Text, halfUp)})
 }
 
 func changeSign(c *call) *node {
 	n, always := c.numeric(0), c.Text != "ABS"
-	changed := c.apply(kernel{result: n.Type, each: func(out *table.Builder, a []*arg, row int) error {
+	changed := c.apply(kernel{result: n.Type, whole: flipSigns(n.Type, always), each: func(out *table.Builder, a []*arg, row int) error {
 		if isFloat(out.Type) {
 			if x := a[0].float(row); always || math.Signbit(x) {
 				out.Float(-x)
@@ -239,7 +245,7 @@ func rounder(way direction) func(*call) *node {
 			scale := int(max(0, min(c.args[1].value.int(0), int64(t.Scale))))
 			t = decimalWith(t.Precision-t.Scale+boolInt(way != down), scale, t)
 		}
-		return c.apply(kernel{result: t, each: func(out *table.Builder, a []*arg, row int) error {
+		return c.apply(kernel{result: t, whole: roundDecimals(way), each: func(out *table.Builder, a []*arg, row int) error {
 			digits := int(max(-farthest, min(a[1].int(row), farthest)))
 			if isFloat(t) {
 				return storeFloat(out, roundFloat(a[0].float(row), t.ID, digits, way))

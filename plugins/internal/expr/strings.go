@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"unicode"
 	"unicode/utf8"
 
+	"nexus/plugins/internal/scalar"
 	"nexus/table"
 )
 
@@ -22,7 +25,7 @@ func init() {
 			return nil
 		}})
 	})
-	define("CHAR_LENGTH,LENGTH", 1, 1, measure(utf8.RuneCount))
+	define("CHAR_LENGTH,LENGTH", 1, 1, measure(scalar.CountRunes))
 	define("OCTET_LENGTH", 1, 1, measure(func(s []byte) int { return len(s) }))
 	define("BIT_LENGTH", 1, 1, measure(func(s []byte) int { return 8 * len(s) }))
 	define("CHAR,CHR", 1, 1, maker(func(dst []byte, a []*arg, row int) ([]byte, error) {
@@ -33,8 +36,8 @@ func init() {
 		return utf8.AppendRune(dst, rune(n)), nil
 	}, bigint))
 	define("||,CONCAT,CONCAT_WS", 1, -1, concat)
-	define("UPPER,UCASE", 1, 1, changeCase('a', bytes.ToUpper))
-	define("LOWER,LCASE", 1, 1, changeCase('A', bytes.ToLower))
+	define("UPPER,UCASE", 1, 1, changeCase('a', unicode.ToUpper))
+	define("LOWER,LCASE", 1, 1, changeCase('A', unicode.ToLower))
 	define("LEFT", 2, 2, cutter(func(s []byte, a []*arg, row int) []byte { return s[:skip(s, a[1].int(row))] }, nil, text, bigint))
 	define("RIGHT", 2, 2, cutter(func(s []byte, a []*arg, row int) []byte { return s[skipBack(s, a[1].int(row)):] }, nil, text, bigint))
 	define("SUBSTRING,SUBSTR", 2, 3, func(c *call) *node {
@@ -69,6 +72,8 @@ func measure(size func([]byte) int) func(*call) *node {
 			c.signature(text)
 		} else if c.Text == "LENGTH" {
 			each = func(s []byte) int { return len(s) }
+		} else if c.Text == "CHAR_LENGTH" {
+			each = utf8.RuneCount // bytes need not be UTF-8
 		}
 		return c.apply(kernel{result: bigint, each: func(out *table.Builder, a []*arg, row int) error {
 			out.Int(int64(each(a[0].text(row))))
@@ -110,9 +115,12 @@ func cutter(cut func(s []byte, a []*arg, row int) []byte, whole wholeStep, types
 
 // skip returns the offset after some characters, or the end.
 func skip(s []byte, characters int64) (at int) {
-	for ; characters > 0 && at < len(s); characters-- {
-		for at++; at < len(s) && !utf8.RuneStart(s[at]); {
-			at++
+	for characters = max(characters, 0); characters >= 8 && at+8 <= len(s); at += 8 {
+		characters -= int64(scalar.CountRunes(s[at : at+8]))
+	}
+	for ; at < len(s); at++ {
+		if characters -= int64(boolInt(utf8.RuneStart(s[at]))); characters < 0 {
+			break
 		}
 	}
 	return at
@@ -136,7 +144,7 @@ func substring(s []byte, a []*arg, row int) []byte {
 		length = max(a[2].int(row), 0)
 	}
 	if start < 0 {
-		start += int64(utf8.RuneCount(s))
+		start += int64(scalar.CountRunes(s))
 		length += min(start, 0)
 	} else {
 		start--
@@ -188,11 +196,23 @@ func concat(c *call) *node {
 	}).step})
 }
 
-// changeCase changes the ASCII letters from first on itself, and leaves other text to the library.
-func changeCase(first byte, general func([]byte) []byte) func(*call) *node {
+// changeCase takes the first of the ASCII letters that change.
+func changeCase(first byte, change func(rune) rune) func(*call) *node {
+	// Most alphabets have letters of two bytes, for which a table saves a search.
+	alphabets := sync.OnceValue(func() (changed []rune) {
+		for r := range rune(0x800) {
+			changed = append(changed, change(r))
+		}
+		return changed
+	})
 	each := appender(func(dst []byte, a []*arg, row int) ([]byte, error) {
-		if dst = append(dst, a[0].text(row)...); !flipCase(dst, first) {
-			return general(dst), nil
+		for s, known := a[0].text(row), alphabets(); len(s) > 0; {
+			r, size := utf8.DecodeRune(s)
+			if s = s[size:]; int(r) < len(known) {
+				dst = utf8.AppendRune(dst, known[r])
+			} else {
+				dst = utf8.AppendRune(dst, change(r))
+			}
 		}
 		return dst, nil
 	})
@@ -200,15 +220,6 @@ func changeCase(first byte, general func([]byte) []byte) func(*call) *node {
 		c.signature(text)
 		return c.apply(kernel{result: text, whole: changeASCIICase(first), start: each.step})
 	}
-}
-
-// flipCase changes the 26 letters from first on, and reports whether all of s is ASCII.
-func flipCase(s []byte, first byte) bool {
-	var seen byte
-	for i, c := range s {
-		seen, s[i] = seen|c, c^byte(boolInt(c-first < 26)<<5)
-	}
-	return seen < utf8.RuneSelf
 }
 
 func trimmer(trim func([]byte, string) []byte) func(*call) *node {
@@ -242,7 +253,7 @@ func pad(c *call) *node {
 		if s = s[:skip(s, length)]; len(filler) == 0 {
 			filler = []byte(" ")
 		}
-		missing, each := length-int64(utf8.RuneCount(s)), int64(utf8.RuneCount(filler))
+		missing, each := length-int64(scalar.CountRunes(s)), int64(utf8.RuneCount(filler))
 		if !left {
 			dst = append(dst, s...)
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"nexus/sdk"
 	"nexus/table"
 )
 
@@ -75,16 +76,34 @@ func (c *call) ofVectors(count int, result table.Type, f func(out *table.Builder
 			c.as(i, table.ArrayOf(double))
 		}
 	}
-	return c.apply(kernel{result: result, start: func(*frame) step {
+	whole := func(out *table.Builder, a []*arg, rows int) {
+		x, y := a[0], a[count-1]
+		xs, ys := &arg{Argument: sdk.Argument{Vector: x.Children[0]}}, &arg{Argument: sdk.Argument{Vector: y.Children[0]}}
+		if result.Nested() || xs.Type.ID != table.Double || ys.Type.ID != table.Double || xs.HasNulls() || ys.HasNulls() {
+			return
+		}
+		xValues, yValues := xs.doubles(), ys.doubles()
+		for row := range rows {
+			xFrom, xTo := x.Range(x.At(row))
+			yFrom, yTo := y.Range(y.At(row))
+			if xTo-xFrom != yTo-yFrom {
+				out.Truncate(0)
+				return
+			}
+			f(out, xValues[xFrom:xTo], yValues[yFrom:yTo])
+		}
+	}
+	return c.apply(kernel{result: result, whole: whole, start: func(*frame) step {
 		var vectors [2][]float64
 		return func(out *table.Builder, a []*arg, row int) error {
 			for i := range count {
-				vectors[i] = vectors[i][:0]
-				for from, to := a[i].Range(a[i].At(row)); from < to; from++ {
-					if a[i].Children[0].IsNull(from) {
+				elements := &a[i].Children[0]
+				from, to := a[i].Range(a[i].At(row))
+				for vectors[i] = vectors[i][:0]; from < to; from++ {
+					if elements.IsNull(from) {
 						return errors.New("a vector cannot hold NULL")
 					}
-					vectors[i] = append(vectors[i], a[i].Children[0].Float(from))
+					vectors[i] = append(vectors[i], elements.Float(from))
 				}
 			}
 			if count == 2 && len(vectors[0]) != len(vectors[1]) {

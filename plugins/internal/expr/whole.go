@@ -2,8 +2,12 @@ package expr
 
 import (
 	bytesorder "encoding/binary"
+	"math"
 	"slices"
 	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"nexus/table"
 )
@@ -53,6 +57,11 @@ func compareToConstant(holds [3]bool) wholeStep {
 			if n := limit.dec(0).widen(x.Scale); n.large == nil {
 				compareInts(n.small)
 			}
+		case x.ID == table.Double && y.ID == table.Double && !math.IsNaN(limit.Float(0)):
+			n, flags := limit.Float(0), out.Extend(rows)
+			for row, value := range column.doubles() { // NaN is above every number
+				flags[row] = results[(boolInt(!(value <= n))+boolInt(!(value < n)))&3]
+			}
 		case x.ID == table.String && holds[0] == holds[2]:
 			data, offsets := column.Strings()
 			sought, flags := string(limit.Bytes(0)), out.Extend(rows)
@@ -60,38 +69,6 @@ func compareToConstant(holds [3]bool) wholeStep {
 				flags[row] = results[boolInt(string(data[offsets[row]:offsets[row+1]]) == sought)]
 			}
 		}
-	}
-}
-
-// exactArithmetic adds, subtracts or multiplies numbers that fit an int64 and need no scaling, if no result overflows.
-func exactArithmetic(operator string, x, y, result table.Type) wholeStep {
-	aligned := operator == "*" || (operator == "+" || operator == "-") && x.Scale == y.Scale
-	if !aligned || !fitsInt(x) || !fitsInt(y) {
-		return nil
-	}
-	largest := int64(1<<63 - 1)
-	if result.ID == table.Int {
-		largest = 1<<31 - 1
-	} else if result.ID == table.Decimal && fitsInt(result) {
-		largest = powers[result.Precision] - 1
-	}
-	multiplies, sign := operator == "*", int64(1-2*boolInt(operator == "-"))
-	return func(out *table.Builder, a []*arg, rows int) {
-		withInts(a[0], rows, func(results []int64) {
-			withInts(a[1], rows, func(others []int64) {
-				for row, other := range others {
-					n, ok := multiply(results[row], other)
-					if !multiplies {
-						n, ok = add(results[row], sign*other)
-					}
-					if !ok || n > largest || n < -largest || other == -1<<63 {
-						return
-					}
-					results[row] = n
-				}
-				out.Ints(results)
-			})
-		})
 	}
 }
 
@@ -109,9 +86,21 @@ func mapInts(i int, f func(int64) int64) wholeStep {
 
 func changeASCIICase(first byte) wholeStep {
 	return func(out *table.Builder, a []*arg, _ int) {
-		if !a[0].Constant && !flipCase(out.CopyStrings(&a[0].Vector), first) {
-			out.Truncate(0)
+		if !a[0].Constant && isASCII(a[0].Run()) {
+			flipCase(out.CopyStrings(&a[0].Vector), first)
 		}
+	}
+}
+
+// flipCase changes the 26 letters from first on, in ASCII.
+func flipCase(s []byte, first byte) {
+	const ones = 0x0101010101010101
+	for from, past := ones*uint64(0x80-first), ones*uint64(0x80-first-26); len(s) >= 8; s = s[8:] {
+		word := bytesorder.LittleEndian.Uint64(s)
+		bytesorder.LittleEndian.PutUint64(s, word^((word+from)&^(word+past)&(0x80*ones))>>2)
+	}
+	for i, c := range s {
+		s[i] = c ^ byte(boolInt(c-first < 26)<<5)
 	}
 }
 
@@ -178,9 +167,15 @@ func joinStrings(out *table.Builder, a []*arg, rows int) {
 	}
 }
 
-func gatherStrings(chosen []int32) wholeStep {
+// gatherAll takes each row's value from the chosen argument.
+func gatherAll(chosen []int32) wholeStep {
 	return func(out *table.Builder, a []*arg, rows int) {
-		if columns := allStrings(a); columns != nil {
+		if slices.ContainsFunc(a, func(value *arg) bool { return value.Type.ID != out.Type.ID }) || out.Type.Nested() || out.Type.ID <= table.Boolean {
+			return
+		}
+		switch _, width := a[0].Fixed(); {
+		case out.Type.ID == table.String:
+			columns := allStrings(a)
 			out.FillStrings(rows, func(data []byte, ends []int32) []byte {
 				for row, choice := range chosen[:rows] {
 					data = table.AppendValue(data, columns[choice].at(row))
@@ -188,7 +183,90 @@ func gatherStrings(chosen []int32) wholeStep {
 				}
 				return data
 			})
+		case width == 4:
+			gatherFixed[int32](out.Extend(rows), a, chosen)
+		case width == 8:
+			gatherFixed[int64](out.Extend(rows), a, chosen)
+		case width == 16:
+			gatherFixed[decimal128.Num](out.Extend(rows), a, chosen)
 		}
+		if out.Len() == 0 || !slices.ContainsFunc(a, (*arg).HasNulls) {
+			return
+		}
+		nulls := make([]int32, 0, rows)
+		for row, choice := range chosen[:rows] {
+			nulls = append(nulls, int32(row))[:len(nulls)+boolInt(a[choice].null(row))]
+		}
+		if !out.Blank(nulls) {
+			out.Truncate(0)
+		}
+	}
+}
+
+func gatherFixed[T int32 | int64 | decimal128.Num](memory []byte, a []*arg, chosen []int32) {
+	columns, masks, out := make([][]T, len(a)), make([]int, len(a)), arrow.GetData[T](memory)
+	for i, value := range a {
+		data, _ := value.Fixed()
+		columns[i], masks[i] = arrow.GetData[T](data), value.At(-1)
+	}
+	for row := range out {
+		out[row] = columns[chosen[row]][row&masks[chosen[row]]]
+	}
+}
+
+// amongFew is IN for a short list of constants, all strings or all whole numbers.
+func amongFew(items []*node) wholeStep {
+	const few = 8
+	if len(items) > few {
+		return nil
+	}
+	return func(out *table.Builder, a []*arg, rows int) {
+		if a[0].Constant {
+			return
+		}
+		flags := out.Extend(rows)
+		clear(flags)
+		for _, item := range items {
+			if item.ID == table.String {
+				data, offsets := a[0].Strings()
+				for row, sought := 0, string(item.value.Bytes(0)); row < rows; row++ {
+					flags[row] |= byte(boolInt(string(data[offsets[row]:offsets[row+1]]) == sought))
+				}
+				continue
+			}
+			withInts(a[0], rows, func(values []int64) {
+				for row, sought := 0, item.value.Int(0); row < rows; row++ {
+					flags[row] |= byte(boolInt(values[row] == sought))
+				}
+			})
+		}
+	}
+}
+
+// arrayOfFixed is ARRAY for numbers and times.
+func arrayOfFixed(out *table.Builder, a []*arg, rows int) {
+	elements := out.Children[0]
+	if len(a) == 0 || rows == 0 || !elements.Type.Numeric() && !isTime(elements.Type) {
+		return
+	}
+	_, width := a[0].Fixed()
+	if width != 4 && width != 8 {
+		return
+	}
+	memory := elements.Extend(rows * len(a))
+	for i, value := range a {
+		if data, _ := value.Fixed(); width == 4 {
+			interleave(arrow.GetData[int32](memory)[i:], arrow.GetData[int32](data), rows, len(a), value.At(-1))
+		} else {
+			interleave(arrow.GetData[int64](memory)[i:], arrow.GetData[int64](data), rows, len(a), value.At(-1))
+		}
+	}
+	out.CloseEvery(rows, len(a))
+}
+
+func interleave[T int32 | int64](out, values []T, rows, step, mask int) {
+	for row := range rows {
+		out[row*step] = values[row&mask]
 	}
 }
 

@@ -73,6 +73,7 @@ type DelimitedDecoder struct {
 	rows    *table.Rows
 	fields  []delimitedField
 	missing []*table.Builder
+	run     delimitedRun
 }
 
 type delimitedField struct {
@@ -80,6 +81,7 @@ type delimitedField struct {
 	column  *table.Column
 	builder *table.Builder
 	parse   scalar.Parser
+	quick   scalar.QuickParser
 	// verbatim columns take any text; in others, a blank is NULL.
 	verbatim bool
 }
@@ -98,7 +100,7 @@ func NewDelimitedDecoder(d Dialect, shape Shape, rows *table.Rows) (*DelimitedDe
 			return nil, inColumn(column.Name, err)
 		}
 		verbatim := column.Type.ID == table.String || column.Type.ID == table.Bytes
-		decoder.fields, missing[c] = append(decoder.fields, delimitedField{at, column, rows.Columns[c], parse, verbatim}), nil
+		decoder.fields, missing[c] = append(decoder.fields, delimitedField{at, column, rows.Columns[c], parse, scalar.NewQuickParser(column.Type, d.Style), verbatim}), nil
 	}
 	decoder.missing = slices.DeleteFunc(missing, func(b *table.Builder) bool { return b == nil })
 	return decoder, nil
@@ -110,19 +112,11 @@ func (d *DelimitedDecoder) Consume(data []byte, atEnd bool) (int, error) {
 	if !isRow {
 		return n, err
 	}
-	valid := utf8.Valid(data[:n])
+	valid := scalar.ValidUTF8(data[:n])
 	for i := range d.fields {
 		f := &d.fields[i]
 		c := &d.cells[f.at]
-		switch text := data[c.from:c.to]; {
-		case len(text) == 0 || text[0] <= ' ' || d.Null != nil || !valid || c.escaped && !f.verbatim:
-			err = d.unusualField(f, c, valid)
-		case f.verbatim:
-			f.builder.Bytes(d.text(c))
-		default:
-			err = f.parse(f.builder, text)
-		}
-		if err != nil {
+		if err := d.decodeField(f, c, valid); err != nil {
 			d.rows.Truncate(d.rows.Len())
 			return n, &RecordError{int(c.from), inColumn(f.column.Name, err)}
 		}
@@ -132,6 +126,18 @@ func (d *DelimitedDecoder) Consume(data []byte, atEnd bool) (int, error) {
 	}
 	d.rows.End(table.Insert)
 	return n, nil
+}
+
+func (d *DelimitedDecoder) decodeField(f *delimitedField, c *cell, valid bool) error {
+	switch text := d.data[c.from:c.to]; {
+	case len(text) == 0 || text[0] <= ' ' || d.Null != nil || !valid || c.escaped && !f.verbatim:
+		return d.unusualField(f, c, valid)
+	case f.verbatim:
+		f.builder.Bytes(d.text(c))
+		return nil
+	default:
+		return f.parse(f.builder, text)
+	}
 }
 
 func (d *DelimitedDecoder) unusualField(f *delimitedField, c *cell, valid bool) error {

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,15 +27,17 @@ type DelimitedEncoder struct {
 	specials string
 	columns  []delimitedColumn
 	scratch  []byte
+	// failures has the first error of each row of the loaded batch that has one.
+	failures map[int]error
 }
 
 type delimitedColumn struct {
+	spelled
 	name   string
-	vector table.Vector
 	print  scalar.Printer
 	nested textPrinter
 	text   bool
-	// plain says that no value of the loaded batch has a special byte.
+	// plain says that no value can have a special byte.
 	plain bool
 }
 
@@ -73,42 +76,79 @@ func (e *DelimitedEncoder) hasSpecial(text []byte) bool {
 
 // Load implements Encoder.
 func (e *DelimitedEncoder) Load(b table.Batch) {
-	for i, v := range b.Vectors() {
-		c := &e.columns[i]
-		if c.vector = v; c.text {
-			c.plain = !e.hasSpecial(v.Run())
+	null, vectors := padded(string(e.appendNull(nil))), b.Vectors()
+	e.failures = nil
+	for i := range vectors {
+		c, v := &e.columns[i], &vectors[i]
+		plain := c.text && !e.hasSpecial(v.Run())
+		switch {
+		case plain && e.allBare(v):
+			c.data, c.offsets = v.Strings()
+		case c.plain && !c.text:
+			c.spell(v, null, c.print)
+		default:
+			c.spell(v, null, func(dst []byte, v *table.Vector, row int) []byte {
+				longer, err := e.appendValue(dst, c, v, row, plain)
+				if err == nil {
+					return longer
+				}
+				if e.failures == nil {
+					e.failures = map[int]error{}
+				}
+				e.failures[row] = cmp.Or(e.failures[row], inColumn(c.name, err))
+				return dst
+			})
 		}
 	}
 }
 
-// Append implements Encoder.
-func (e *DelimitedEncoder) Append(dst []byte, row int) (_ []byte, err error) {
-	start := len(dst)
-	for i := range e.columns {
-		c := &e.columns[i]
-		if i > 0 {
-			dst = append(dst, e.Field...)
-		}
-		switch {
-		case c.vector.IsNull(row):
-			dst = e.appendNull(dst)
-		case c.text:
-			dst, err = e.appendText(dst, c.vector.Bytes(row), c.plain, true)
-		case c.plain:
-			dst = c.print(dst, &c.vector, row)
-		case c.nested == nil:
-			e.scratch = c.print(e.scratch[:0], &c.vector, row)
-			dst, err = e.appendText(dst, e.scratch, false, false)
-		default:
-			if e.scratch, err = c.nested(e.scratch[:0], &c.vector, row); err == nil {
-				dst, err = e.appendText(dst, e.scratch, false, e.Formulas)
-			}
-		}
-		if err != nil {
-			return dst[:start], inColumn(c.name, err)
+// allBare reports whether strings without a special byte are all written as they are.
+func (e *DelimitedEncoder) allBare(v *table.Vector) bool {
+	if v.HasNulls() || e.All || e.Formulas || e.Null != nil {
+		return false
+	}
+	data, offsets := v.Strings()
+	for row := 0; e.Quote != 0 && row < v.Len(); row++ {
+		if !isBare(data[offsets[row]:offsets[row+1]]) {
+			return false
 		}
 	}
-	return dst, nil
+	return true
+}
+
+// isBare is false, as in Apache Commons CSV, for what could pass for a comment or lose its padding.
+func isBare(text []byte) bool { return len(text) > 0 && text[0] > '#' && text[len(text)-1] > ' ' }
+
+func (e *DelimitedEncoder) appendValue(dst []byte, c *delimitedColumn, v *table.Vector, row int, plain bool) (_ []byte, err error) {
+	switch {
+	case c.text:
+		return e.appendText(dst, v.Bytes(row), plain, true)
+	case c.nested == nil:
+		e.scratch = c.print(e.scratch[:0], v, row)
+		return e.appendText(dst, e.scratch, false, false)
+	}
+	if e.scratch, err = c.nested(e.scratch[:0], v, row); err != nil {
+		return dst, err
+	}
+	return e.appendText(dst, e.scratch, false, e.Formulas)
+}
+
+// Append implements Encoder.
+func (e *DelimitedEncoder) Append(dst []byte, row int) ([]byte, error) {
+	if e.failures != nil && e.failures[row] != nil {
+		return dst, e.failures[row]
+	}
+	if len(e.columns) == 0 {
+		return dst, nil
+	}
+	for i := range e.columns {
+		if dst = table.AppendValue(dst, e.columns[i].at(row)); len(e.Field) == 1 {
+			dst = append(dst, e.Field[0])
+		} else {
+			dst = append(dst, e.Field...)
+		}
+	}
+	return dst[:len(dst)-len(e.Field)], nil
 }
 
 // Header returns the row of column names.
@@ -136,8 +176,7 @@ func (e *DelimitedEncoder) appendText(dst, text []byte, plain, isString bool) ([
 		}
 		return append(dst, text...), nil
 	}
-	// As Apache Commons CSV does, also quote what could pass for a comment or lose its padding.
-	bare := len(text) > 0 && text[0] > '#' && text[len(text)-1] > ' ' && !readsAsNull && (!e.All || !isString)
+	bare := isBare(text) && !readsAsNull && (!e.All || !isString)
 	if bare && (plain || !e.hasSpecial(text)) {
 		return append(dst, text...), nil
 	}

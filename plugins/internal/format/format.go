@@ -21,6 +21,13 @@ type Consumer interface {
 	Consume(data []byte, atEnd bool) (n int, err error)
 }
 
+// RunConsumer is a Consumer with a quicker way for many records of the usual kind.
+type RunConsumer interface {
+	// ConsumeRun takes whole lines that are one row each, and appends where each ends. It stops at any
+	// record that it leaves to Consume, such as one with a fault, or one that starts with barred.
+	ConsumeRun(data []byte, mostRows int, barred []byte, ends []int32) []int32
+}
+
 // Framer finds where records end without decoding them, so that a file can be cut for many readers.
 type Framer interface {
 	// LastBoundary returns the last place in data that lies between two records, or 0. data starts

@@ -15,6 +15,8 @@ type JSONDecoder struct {
 	jsonRecords
 	rows   *table.Rows
 	object *objectReader
+	run    []runField
+	values []int64
 }
 
 // NewJSONDecoder returns a decoder into rows. With looseNames, a key such as "Order ID" fills the
@@ -24,6 +26,7 @@ func NewJSONDecoder(style scalar.Style, looseNames bool, rows *table.Rows) *JSON
 	d.object = jsonReaders{&d.jsonScanner, style, looseNames}.object(rows.Table.RowType())
 	for i, c := range rows.Table.Columns {
 		d.object.fields[i].notNull = c.NotNull
+		d.run = append(d.run, newRunField(&d.object.fields[i], rows.Columns[i], style))
 	}
 	return d
 }

@@ -3,22 +3,26 @@ package format
 import (
 	"encoding/base64"
 	"math"
+	"slices"
 
 	"nexus/plugins/internal/scalar"
 	"nexus/table"
 )
 
 // JSONEncoder spells rows as compact JSON objects.
-type JSONEncoder struct{ columns []jsonColumn }
+type JSONEncoder struct {
+	columns []jsonColumn
+	end     string
+}
 
 type jsonColumn struct {
-	// prefix is "{" or ",", then the key and its colon.
-	prefix []byte
-	vector table.Vector
-	print  scalar.Printer
-	// plain says that the column is a string, and none of the loaded batch needs an escape.
-	plain bool
+	spelled
+	// prefix is "{" or ",", then the key and its colon. before adds the quotes of strings that are taken as they are.
+	prefix, before []byte
+	print          scalar.Printer
 }
+
+var jsonNull = padded("null")
 
 // NewJSONEncoder returns an encoder of the rows of t.
 func NewJSONEncoder(t *table.Table, style scalar.Style) *JSONEncoder {
@@ -30,31 +34,33 @@ func NewJSONEncoder(t *table.Table, style scalar.Style) *JSONEncoder {
 }
 
 func jsonPrefix(i int, name string) []byte {
-	return append(appendJSONString([]byte{"{,"[min(i, 1)]}, []byte(name)), ':')
+	return padded(string(appendJSONString([]byte{"{,"[min(i, 1)]}, []byte(name))) + ":")
 }
 
 // Load implements Encoder.
 func (e *JSONEncoder) Load(b table.Batch) {
-	for i, v := range b.Vectors() {
-		e.columns[i].vector = v
-		e.columns[i].plain = v.Type.ID == table.String && indexSpecial(v.Run()) == len(v.Run())
+	quote, vectors := "", b.Vectors()
+	for i := range vectors {
+		c, v := &e.columns[i], &vectors[i]
+		c.before = append(append(c.before[:0], quote...), c.prefix...)
+		if quote = ""; v.Type.ID == table.String && !v.HasNulls() && indexSpecial(v.Run()) == len(v.Run()) {
+			c.data, c.offsets = v.Strings()
+			quote = `"`
+		} else {
+			c.spell(v, jsonNull, c.print)
+		}
+		c.before = slices.Grow(append(c.before, quote...), table.ShortValue)
 	}
+	e.end = quote + "}"
 }
 
 // Append implements Encoder. It never fails.
 func (e *JSONEncoder) Append(dst []byte, row int) ([]byte, error) {
 	for i := range e.columns {
 		c := &e.columns[i]
-		switch dst = append(dst, c.prefix...); {
-		case c.vector.IsNull(row):
-			dst = append(dst, "null"...)
-		case c.plain:
-			dst = append(append(append(dst, '"'), c.vector.Bytes(row)...), '"')
-		default:
-			dst = c.print(dst, &c.vector, row)
-		}
+		dst = table.AppendValue(table.AppendValue(dst, c.before), c.at(row))
 	}
-	return append(dst, '}'), nil
+	return append(dst, e.end...), nil
 }
 
 // NewJSONPrinter returns a printer of single values as JSON. It takes NULL too.
@@ -104,7 +110,7 @@ func nestedJSONPrinter(t table.Type, style scalar.Style) scalar.Printer {
 	if t.ID == table.Row {
 		return func(dst []byte, v *table.Vector, i int) []byte {
 			for c, part := range parts {
-				dst = part(append(dst, prefixes[c]...), &v.Children[c], i)
+				dst = part(table.AppendValue(dst, prefixes[c]), &v.Children[c], i)
 			}
 			return append(dst, '}')
 		}
@@ -140,7 +146,7 @@ func appendJSONString(dst, text []byte) []byte {
 	dst = append(dst, '"')
 	for {
 		n := indexSpecial(text)
-		if dst = append(dst, text[:n]...); n == len(text) {
+		if dst = table.AppendValue(dst, text[:n]); n == len(text) {
 			return append(dst, '"')
 		}
 		if c := text[n]; shortEscapes[c] != 0 {

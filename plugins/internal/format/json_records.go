@@ -3,7 +3,8 @@ package format
 import (
 	"bytes"
 	"errors"
-	"unicode/utf8"
+
+	"nexus/plugins/internal/scalar"
 )
 
 // jsonRecords finds the objects in JSON text: one to a line, spread over lines, or inside lists.
@@ -30,7 +31,7 @@ func (r *jsonRecords) consume(data []byte, atEnd bool, read func() error, undo f
 	var err error
 	if data[start] != '{' {
 		err = r.unexpected(`an object in { }`)
-	} else if err = read(); err == nil && utf8.Valid(data[start:r.at]) {
+	} else if err = read(); err == nil && scalar.ValidUTF8(data[start:r.at]) {
 		return r.at, nil
 	} else if err == nil {
 		err, r.at = errNotUTF8, start

@@ -76,13 +76,19 @@ func (s *jsonScanner) more(closer byte, first bool) (bool, error) {
 // indexSpecial returns the place of the first quote, backslash or control character, or len(text).
 // It looks at eight bytes at a time.
 func indexSpecial(text []byte) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	specials := func(eight []byte) uint64 {
+		const ones, highs = 0x0101010101010101, 0x8080808080808080
+		word := binary.LittleEndian.Uint64(eight)
+		return ((word - ones*' ') | (word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) &^ word & highs
+	}
 	i := 0
 	for ; i+8 <= len(text); i += 8 {
-		word := binary.LittleEndian.Uint64(text[i:])
-		if found := ((word - ones*' ') | (word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) &^ word & highs; found != 0 {
+		if found := specials(text[i:]); found != 0 {
 			return i + bits.TrailingZeros64(found)/8
 		}
+	}
+	if i+8 <= cap(text) { // what is past the end can hide nothing before it
+		return min(i+bits.TrailingZeros64(specials(text[i:i+8]))/8, len(text))
 	}
 	for i < len(text) && text[i] >= ' ' && text[i] != '"' && text[i] != '\\' {
 		i++

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"nexus/plugins/internal/scalar"
 )
 
 // JSONPath picks values out of JSON text.
@@ -93,6 +95,9 @@ func (f *JSONFinder) walk(steps []pathStep, depth int) error {
 		}
 		chosen := step.all || opener == '[' && i >= from && i < to
 		if opener == '{' {
+			if !step.all && !step.deep {
+				f.passOthers(step.name)
+			}
 			var key []byte
 			if key, err = f.key(); err != nil {
 				break
@@ -102,6 +107,28 @@ func (f *JSONFinder) walk(steps []pathStep, depth int) error {
 		err = f.member(steps, chosen, depth+1)
 	}
 	return err
+}
+
+// passOthers is the quick way past members with another name and a plain string or number, up to the last comma.
+func (f *JSONFinder) passOthers(name string) {
+	for rest := f.data[f.at:]; len(rest) > 0 && rest[0] == '"'; f.at = len(f.data) - len(rest) {
+		n := 1 + indexSpecial(rest[1:])
+		if n+2 >= len(rest) || rest[n] != '"' || rest[n+1] != ':' || string(rest[1:n]) == name {
+			return
+		}
+		value := rest[n+2:]
+		if value[0] == '"' {
+			if n = 2 + indexSpecial(value[1:]); n > len(value) || value[n-1] != '"' {
+				return
+			}
+		} else if n = scalar.CountDigits(value); n == 0 || n > 1 && value[0] == '0' {
+			return
+		}
+		if n == len(value) || value[n] != ',' {
+			return
+		}
+		rest = value[n+1:]
+	}
 }
 
 func (f *JSONFinder) member(steps []pathStep, chosen bool, depth int) (err error) {

@@ -2,9 +2,9 @@ package format
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"math/bits"
+	"slices"
 )
 
 // cell is one field of a record, as a range of its data.
@@ -26,7 +26,7 @@ type Tokenizer struct {
 	data       []byte
 	cells      []cell
 	scratch    []byte
-	padded     [64]byte
+	marks      separators
 }
 
 // NewTokenizer returns a tokenizer of a dialect.
@@ -111,31 +111,19 @@ func (t *Tokenizer) Split(data []byte, atEnd bool) (n int, err error) {
 	return 0, nil
 }
 
-// splitPlain cuts a line without quotes. It marks the delimiters of 64 bytes in the bits of one word,
-// so that the varying lengths of fields cost no mispredicted branches.
+// splitPlain cuts a line without quotes.
 func (t *Tokenizer) splitPlain(end int) {
-	const ones, low7, gather = 0x0101010101010101, 0x7F7F7F7F7F7F7F7F, 0x0002040810204081
-	delimiters, cells, from := ones*uint64(t.field[0]), t.cells, int32(0)
-	eight := func(text []byte) uint64 {
-		word := binary.LittleEndian.Uint64(text) ^ delimiters
-		return ^(word&low7 + low7 | word | low7) * gather >> 56
+	cells, from := t.cells, int32(0)
+	if whole := end/markBits*markBits + markBits; whole <= len(t.data) {
+		t.marks.fields = slices.Grow(t.marks.fields[:0], whole/markBits)[:whole/markBits]
+		markBlocks(t.marks.fields, t.data, t.field[0])
+		t.marks.fields[end/markBits] &= 1<<(end%markBits) - 1
+	} else {
+		t.marks.fields = mark(t.marks.fields, t.data[:end], t.field[0])
 	}
-	for block := 0; block < end; block += 64 {
-		text := &t.padded
-		if len(t.data)-block >= len(text) {
-			text = (*[64]byte)(t.data[block:])
-		} else {
-			copy(text[:], t.data[block:])
-		}
-		marks := eight(text[0:]) | eight(text[8:])<<8 | eight(text[16:])<<16 | eight(text[24:])<<24
-		if end-block > 32 {
-			marks |= eight(text[32:])<<32 | eight(text[40:])<<40 | eight(text[48:])<<48 | eight(text[56:])<<56
-		}
-		if end-block < 64 {
-			marks &= 1<<((end-block)&63) - 1
-		}
+	for i, marks := range t.marks.fields {
 		for ; marks != 0; marks &= marks - 1 {
-			to := int32(block + bits.TrailingZeros64(marks))
+			to := int32(i*markBits + bits.TrailingZeros64(marks))
 			cells, from = append(cells, cell{from: from, to: to}), to+1
 		}
 	}
@@ -224,8 +212,16 @@ func (t *Tokenizer) isNull(c *cell) bool {
 // Fields returns the fields of the last record.
 func (t *Tokenizer) Fields() []string {
 	fields := make([]string, len(t.cells))
+	var record string
+	if len(t.cells) > 0 {
+		record = string(t.data[:t.cells[len(t.cells)-1].to])
+	}
 	for i := range t.cells {
-		fields[i] = string(t.text(&t.cells[i]))
+		if c := &t.cells[i]; c.escaped || int(c.to) > len(record) || c.from > c.to {
+			fields[i] = string(t.text(c))
+		} else {
+			fields[i] = record[c.from:c.to]
+		}
 	}
 	return fields
 }
@@ -245,8 +241,12 @@ func (t *Tokenizer) Anywhere() bool { return t.Quote == 0 && t.Escape == 0 && le
 
 // LastBoundary implements Framer.
 func (t *Tokenizer) LastBoundary(data []byte) (at int) {
+	if t.usual() && t.Quote != 0 && bytes.IndexByte(data, t.Quote) >= 0 {
+		t.marks.find(data, t.field[0], t.Quote)
+		at = t.marks.lastLine()
+	}
 	if t.Escape == 0 && len(t.row) == 1 && len(t.field) <= 1 && !t.Spaced || t.Anywhere() {
-		return t.lastLineEnd(data)
+		return at + t.lastLineEnd(data[at:])
 	}
 	for n := 1; n > 0; at += n {
 		n, _ = t.Split(data[at:], false) // a bad record is reported by its reader

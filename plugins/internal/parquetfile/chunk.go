@@ -66,7 +66,7 @@ func (c *chunk) add(column *table.Vector) {
 func (c *chunk) addIndexed(v *table.Vector, rows []int32) {
 	d, s, before := &c.dictionary, c.file.scratch, len(c.indexes)
 	var pays bool
-	if d.seen < recentAfterRows || d.count() > recentMostValues {
+	if c.PhysicalType() != parquet.Types.ByteArray || d.seen < recentAfterRows || d.count() > recentMostValues {
 		s.plain = c.appendPlain(s.plain[:0], v, rows)
 		c.indexes, pays = d.index(c.indexes, s.plain, len(rows), c.width())
 	} else {

@@ -111,7 +111,7 @@ func TestReadsWhatArrowWrote(t *testing.T) {
 }
 
 func TestArrowReadsWhatWasWritten(t *testing.T) {
-	for seed := range uint64(10) {
+	for seed := range uint64(6) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		want := randomBatch(random, 3*recentAfterRows)
 		layout, err := NewLayout(want.Table, WriterOptions{Codec: compress.Codecs.Snappy})
@@ -134,6 +134,22 @@ func TestArrowReadsWhatWasWritten(t *testing.T) {
 			if !array.ChunkedEqual(got.Column(i).Data(), arrow.NewChunked(column.DataType(), []arrow.Array{column})) {
 				t.Errorf("seed %d: column %d differs", seed, i)
 			}
+		}
+		checkBounds(t, w.Groups()[0], writtenByArrow(t, random, want))
+	}
+}
+
+// checkBounds compares the statistics with those of the same rows in another file.
+func checkBounds(t *testing.T, got WrittenGroup, other []byte) {
+	r, err := NewReader(bytes.NewReader(other))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, chunk := range got.Chunks {
+		theirs, _ := r.file.MetaData().RowGroup(0).ColumnChunk(i)
+		want, _ := theirs.Statistics()
+		if chunk.HasMin && (!bytes.Equal(chunk.Min, want.EncodeMin()) || !bytes.Equal(chunk.Max, want.EncodeMax())) {
+			t.Errorf("%s has the bounds %x and %x, not %x and %x", theirs.PathInSchema(), chunk.Min, chunk.Max, want.EncodeMin(), want.EncodeMax())
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package parquetfile
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"slices"
@@ -22,6 +23,15 @@ func (c *chunk) shred(column *table.Vector) (values *table.Vector, present []int
 			s.everyRow = append(s.everyRow, int32(len(s.everyRow)))
 		}
 		return column, s.everyRow[:rows]
+	}
+	if len(c.path) == 1 {
+		start := len(c.definitions)
+		c.definitions = append(c.definitions, make([]uint8, rows)...)
+		s.present = column.AppendPresent(s.present[:0])
+		for _, row := range s.present {
+			c.definitions[start+int(row)] = 1
+		}
+		return column, s.present
 	}
 	s.present = s.present[:0]
 	for row := range rows {
@@ -70,7 +80,13 @@ func appendLevels(dst []byte, levels []uint8, highest int16) []byte {
 		return dst
 	}
 	start := len(dst)
-	dst = appendRuns(append(dst, 0, 0, 0, 0), levels, bits.Len(uint(highest)))
+	if dst = append(dst, 0, 0, 0, 0); bytes.Count(levels, levels[:1]) == len(levels) {
+		dst = append(binary.AppendUvarint(dst, uint64(len(levels)<<1)), levels[0])
+	} else if highest == 1 { // runs would save little of a bit each, and compression finds them
+		dst = append(binary.AppendUvarint(dst, uint64((len(levels)+7)/8<<1|1)), table.PackBits(levels)...)
+	} else {
+		dst = appendRuns(dst, levels, bits.Len(uint(highest)))
+	}
 	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
 	return dst
 }
@@ -89,6 +105,13 @@ func appendRuns[T uint8 | uint16](dst []byte, values []T, width int) []byte {
 		}
 	}
 	for at := 0; at < len(values); {
+		if at+shortestRun > len(values) {
+			break
+		}
+		if first := values[at]; (first^values[at+1])|(first^values[at+group])|(first^values[at+2*group])|(first^values[at+shortestRun-1]) != 0 {
+			at += group
+			continue
+		}
 		run := 1
 		for at+run < len(values) && values[at+run] == values[at] {
 			run++
@@ -111,6 +134,17 @@ func appendRuns[T uint8 | uint16](dst []byte, values []T, width int) []byte {
 
 // appendPacked appends values of width bits each, lowest bit first.
 func appendPacked[T uint8 | uint16](dst []byte, values []T, width int) []byte {
+	start, four := len(dst), uint(4*width)
+	dst = slices.Grow(dst, len(values)/8*width+16)
+	for ; len(values) >= 8; values, start = values[8:], start+width { // eight values fill width bytes
+		join := func(v []T) uint64 {
+			return uint64(v[0]) | uint64(v[1])<<(width&63) | uint64(v[2])<<(2*width&63) | uint64(v[3])<<(3*width&63)
+		}
+		high, out := join(values[4:8]), dst[start:start+16]
+		binary.LittleEndian.PutUint64(out, join(values[:4])|high<<four)
+		binary.LittleEndian.PutUint64(out[8:], high>>(64-four))
+	}
+	dst = dst[:start]
 	var word uint64
 	filled := 0
 	for _, v := range values {

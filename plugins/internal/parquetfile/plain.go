@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -78,24 +79,41 @@ func (c *chunk) appendIntegers(dst []byte, v *table.Vector, rows []int32) []byte
 	if c.bounds.some {
 		least, most = c.bounds.leastInt, c.bounds.mostInt
 	}
-	if data, width := v.Fixed(); len(rows) == v.Len() && width == c.width() {
-		if wide {
-			c.bounds.leastInt, c.bounds.mostInt = extremes(arrow.GetData[int64](data), least, most)
-		} else {
-			c.bounds.leastInt, c.bounds.mostInt = extremes(arrow.GetData[int32](data), least, most)
-		}
+	start := len(dst)
+	if dst = appendFixed(dst, v, rows, c.width()); wide {
+		c.bounds.leastInt, c.bounds.mostInt = extremes(arrow.GetData[int64](dst[start:]), least, most)
+	} else {
+		c.bounds.leastInt, c.bounds.mostInt = extremes(arrow.GetData[int32](dst[start:]), least, most)
+	}
+	return dst
+}
+
+// appendFixed appends values as 4 or 8 bytes each.
+func appendFixed(dst []byte, v *table.Vector, rows []int32, size int) []byte {
+	data, width := v.Fixed()
+	if len(rows) == v.Len() && width == size {
 		return append(dst, data...)
 	}
-	for _, row := range rows {
-		value := v.Int(int(row))
-		if least, most = min(least, value), max(most, value); wide {
-			dst = binary.LittleEndian.AppendUint64(dst, uint64(value))
-		} else {
-			dst = binary.LittleEndian.AppendUint32(dst, uint32(value))
+	start := len(dst)
+	dst = slices.Grow(dst, size*len(rows))[:start+size*len(rows)]
+	switch out := dst[start:]; {
+	case width < size: // only small integers, which become an int32
+		for i, row := range rows {
+			binary.LittleEndian.PutUint32(out[4*i:], uint32(v.Int(int(row))))
 		}
+	case size == 4:
+		pickEvery(arrow.GetData[int32](out), arrow.GetData[int32](data), rows, width/size)
+	default:
+		pickEvery(arrow.GetData[int64](out), arrow.GetData[int64](data), rows, width/size)
 	}
-	c.bounds.leastInt, c.bounds.mostInt = least, most
 	return dst
+}
+
+func pickEvery[T int32 | int64](out, values []T, rows []int32, step int) {
+	out = out[:len(rows)]
+	for i, row := range rows {
+		out[i] = values[int(row)*step]
+	}
 }
 
 func extremes[T int32 | int64](values []T, least, most int64) (int64, int64) {
@@ -117,25 +135,32 @@ func (c *chunk) appendFloats(dst []byte, v *table.Vector, rows []int32) []byte {
 	if !b.some {
 		b.leastFloat, b.mostFloat = math.Inf(1), math.Inf(-1)
 	}
-	for _, row := range rows {
-		value := v.Float(int(row))
-		if dst = c.appendFloat(dst, value); !(value > b.leastFloat && value < b.mostFloat) {
-			b.leastFloat, b.mostFloat = min(b.leastFloat, value), max(b.mostFloat, value) // a NaN spreads to both
-		}
+	start := len(dst)
+	if dst = appendFixed(dst, v, rows, c.width()); c.PhysicalType() == parquet.Types.Float {
+		b.leastFloat, b.mostFloat = floatExtremes(arrow.GetData[float32](dst[start:]), b.leastFloat, b.mostFloat)
+	} else {
+		b.leastFloat, b.mostFloat = floatExtremes(arrow.GetData[float64](dst[start:]), b.leastFloat, b.mostFloat)
 	}
 	return dst
 }
 
+func floatExtremes[T float32 | float64](values []T, least, most float64) (float64, float64) {
+	for _, stored := range values {
+		if value := float64(stored); !(value >= least && value <= most) {
+			least, most = min(least, value), max(most, value) // a NaN spreads to both
+		}
+	}
+	return least, most
+}
+
 // prefix orders strings by their first eight bytes, which decides most comparisons.
 func prefix(text []byte) uint64 {
-	if len(text) >= 8 {
-		return binary.BigEndian.Uint64(text)
+	if cap(text) >= 8 {
+		return binary.BigEndian.Uint64(text[:8]) &^ (math.MaxUint64 >> (8 * uint(len(text))))
 	}
-	var word uint64
-	for i, c := range text {
-		word |= uint64(c) << ((56 - 8*i) & 63)
-	}
-	return word
+	var padded [8]byte
+	copy(padded[:], text)
+	return binary.BigEndian.Uint64(padded[:])
 }
 
 func (c *chunk) appendStrings(dst []byte, v *table.Vector, rows []int32) []byte {
@@ -143,10 +168,11 @@ func (c *chunk) appendStrings(dst []byte, v *table.Vector, rows []int32) []byte 
 	if !c.bounds.some {
 		least, most = v.Bytes(int(rows[0])), v.Bytes(int(rows[0]))
 	}
-	dst = slices.Grow(dst, len(v.Run())+4*len(rows))
+	dst = slices.Grow(dst, len(v.Run())+4*len(rows)+table.ShortValue)
 	leastPrefix, mostPrefix := prefix(least), prefix(most)
+	data, offsets := v.Strings()
 	for _, row := range rows {
-		value := v.Bytes(int(row))
+		value := data[offsets[row]:offsets[row+1]]
 		dst = table.AppendValue(binary.LittleEndian.AppendUint32(dst, uint32(len(value))), value)
 		start := prefix(value)
 		if start <= leastPrefix && bytes.Compare(value, least) < 0 {
@@ -163,37 +189,44 @@ func (c *chunk) appendStrings(dst []byte, v *table.Vector, rows []int32) []byte 
 	return dst
 }
 
+// appendWideDecimals writes each value's highest word first, and the others over its excess.
 func (c *chunk) appendWideDecimals(dst []byte, v *table.Vector, rows []int32) []byte {
-	less := func(a, b []byte) bool { return int8(a[0]) < int8(b[0]) || a[0] == b[0] && bytes.Compare(a, b) < 0 }
-	b, width := &c.bounds, c.TypeLength()
-	least, most := int64(math.MaxInt64), int64(math.MinInt64)
-	for _, row := range rows {
-		n, small := v.SmallDecimal(int(row))
-		if small && least <= n && n <= most && width >= 8 { // it moves neither bound
-			start := len(dst)
-			for len(dst) < start+width-8 {
-				dst = binary.BigEndian.AppendUint64(dst, uint64(n>>63))
-			}
-			dst = binary.BigEndian.AppendUint64(dst[:start+width-8], uint64(n))
-			continue
+	data, stored := v.Fixed()
+	words, start, width := arrow.GetData[uint64](data), len(dst), c.TypeLength()
+	top := (width - 1) / 8
+	topBytes := width - 8*top
+	dst = slices.Grow(dst, width*len(rows)+8)
+	out, each := dst[start:cap(dst)], stored/8
+	value := func(i int) []uint64 { return words[int(rows[i])*each:][:top+1] }
+	less := func(a, b []uint64) bool {
+		var borrow uint64
+		for w := range top {
+			_, borrow = bits.Sub64(a[w], b[w], borrow)
 		}
-		if small {
-			least, most = min(least, n), max(most, n)
+		_, borrow = bits.Sub64(a[top]^1<<63, b[top]^1<<63, borrow)
+		return borrow != 0
+	}
+	least, most := 0, 0
+	for i := range rows {
+		n, at := value(i), i*width
+		binary.BigEndian.PutUint64(out[at:], n[top]<<((64-8*topBytes)&63))
+		for w := range top {
+			binary.BigEndian.PutUint64(out[at+width-8-8*w:], n[w])
 		}
-		var bigEndian [32]byte
-		for i, word := range v.Decimal(int(row)).Array() {
-			binary.BigEndian.PutUint64(bigEndian[24-8*i:], word)
-		}
-		dst = append(dst, bigEndian[len(bigEndian)-width:]...)
-		value := dst[len(dst)-width:]
-		if b.leastBytes == nil || less(value, b.leastBytes) {
-			b.leastBytes = append(b.leastBytes[:0], value...)
-		}
-		if b.mostBytes == nil || less(b.mostBytes, value) {
-			b.mostBytes = append(b.mostBytes[:0], value...)
+		if less(n, value(least)) {
+			least = i
+		} else if less(value(most), n) {
+			most = i
 		}
 	}
-	return dst
+	before := func(a, b []byte) bool { return int8(a[0]) < int8(b[0]) || a[0] == b[0] && bytes.Compare(a, b) < 0 }
+	if b, low := &c.bounds, out[least*width:][:width]; b.leastBytes == nil || before(low, b.leastBytes) {
+		b.leastBytes = bytes.Clone(low)
+	}
+	if b, high := &c.bounds, out[most*width:][:width]; b.mostBytes == nil || before(b.mostBytes, high) {
+		b.mostBytes = bytes.Clone(high)
+	}
+	return dst[:start+width*len(rows)]
 }
 
 func (c *chunk) statistics() (s metadata.EncodedStatistics) {

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
 	"github.com/apache/arrow-go/v18/arrow/extensions"
 
+	"nexus/plugins/internal/scalar"
 	"nexus/table"
 )
 
@@ -81,7 +81,7 @@ func conform(values arrow.Array, t table.Type) (arrow.Array, error) {
 	if t.Nested() {
 		return conformNested(values.Data(), t, want)
 	}
-	if text, ok := values.(*array.String); ok && text.Len() > 0 && !utf8.Valid(text.ValueBytes()) {
+	if text, ok := values.(*array.String); ok && text.Len() > 0 && !scalar.ValidUTF8(text.ValueBytes()) {
 		return nil, errors.New("a string is not UTF-8")
 	}
 	if arrow.TypeEqual(values.DataType(), want) {

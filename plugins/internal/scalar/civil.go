@@ -35,28 +35,12 @@ type civil struct {
 	zoned                       bool
 }
 
-func (c *civil) validDate() bool {
-	if c.month < 1 || c.month > 12 || c.day < 1 {
-		return false
-	}
-	if c.month == 2 && c.day == 29 {
-		return c.year%4 == 0 && (c.year%100 != 0 || c.year%400 == 0)
-	}
-	return c.day <= monthLengths[c.month-1]
-}
-
-// days counts from 1970 in years that start in March, which puts the leap day last.
-func (c *civil) days() int64 {
-	months := uint32((c.year+400)*12 + c.month - 3)
-	year, month := months/12, months%12
-	return int64(year*365+year/4-year/100+year/400+(153*month+2)/5) + int64(c.day) - 1 - daysPerEra - daysBeforeEpoch
-}
-
 // value returns c as a column of the type stores it.
 func (c *civil) value(id table.TypeID) (int64, error) {
+	days, exists := Days(c.year, c.month, c.day)
 	clock := int64((c.hour*60+c.minute)*60+c.second)*MicrosPerSecond + int64(c.nanos/1000)
 	switch {
-	case c.hour > 23 || c.minute > 59 || c.second > 59 || id != table.Time && !c.validDate():
+	case c.hour > 23 || c.minute > 59 || c.second > 59 || id != table.Time && !exists:
 		return 0, errNoSuchTime
 	case c.nanos%1000 != 0:
 		return 0, errNanos
@@ -69,9 +53,9 @@ func (c *civil) value(id table.TypeID) (int64, error) {
 	case id == table.Date && clock != 0:
 		return 0, errHasTime
 	case id == table.Date:
-		return c.days(), nil
+		return days, nil
 	}
-	return c.days()*MicrosPerDay + clock - int64(c.offset)*MicrosPerSecond, nil
+	return days*MicrosPerDay + clock - int64(c.offset)*MicrosPerSecond, nil
 }
 
 // splitValue returns a stored value as days since 1970 and microseconds since midnight.
@@ -107,8 +91,13 @@ func DateOf(days int64) (year, month, day int) {
 
 // Days returns a date as days since 1970, and whether the calendar has it.
 func Days(year, month, day int) (int64, bool) {
-	c := civil{year: year, month: month, day: day}
-	return c.days(), c.validDate()
+	months := uint32((year+400)*12 + month - 3) // in years that start in March, which puts the leap day last
+	years, sinceMarch := months/12, months%12
+	days := int64(years*365+years/4-years/100+years/400+(153*sinceMarch+2)/5) + int64(day) - 1 - daysPerEra - daysBeforeEpoch
+	if uint(month-1) < 12 && uint(day-1) < uint(monthLengths[month-1]) {
+		return days, true
+	}
+	return days, month == 2 && day == 29 && year%4 == 0 && (year%100 != 0 || year%400 == 0)
 }
 
 // Weekday returns the day of the week of a date.

@@ -2,6 +2,7 @@ package scalar
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"regexp"
@@ -19,11 +20,12 @@ var (
 
 // ParseTime returns the value that a column of a date or time type stores for text. layout may be nil.
 func ParseTime(id table.TypeID, layout *Layout, text []byte) (int64, error) {
-	var t civil
-	if layout == nil && readISO(text, &t) {
-		return t.value(id)
+	if layout == nil {
+		if value, ok := plainTime(id, text); ok {
+			return value, nil
+		}
 	}
-	t = civil{}
+	var t civil
 	c := cursor{rest: bytes.TrimSpace(text)}
 	switch {
 	case layout != nil:
@@ -54,38 +56,6 @@ func timeParser(id table.TypeID, layout *Layout) Parser {
 		b.Int(value)
 		return nil
 	}
-}
-
-// readISO is the quick way for 2024-01-31, 2024-01-31 23:59:59 and that with a fraction.
-func readISO(text []byte, t *civil) bool {
-	const dateLength, secondsLength = 10, 19
-	if len(text) < dateLength || text[4] != '-' || text[7] != '-' {
-		return false
-	}
-	bad := false
-	pair := func(at int) int {
-		high, low := text[at]-'0', text[at+1]-'0'
-		bad = bad || high > 9 || low > 9
-		return int(high)*10 + int(low)
-	}
-	t.year, t.month, t.day = pair(0)*100+pair(2), pair(5), pair(8)
-	if len(text) == dateLength {
-		return !bad
-	}
-	if len(text) < secondsLength || text[10] != ' ' && text[10] != 'T' || text[13] != ':' || text[16] != ':' {
-		return false
-	}
-	t.hour, t.minute, t.second = pair(11), pair(14), pair(17)
-	if len(text) == secondsLength {
-		return !bad
-	}
-	const nanoDigits = 9
-	fraction := text[secondsLength+1:]
-	if bad || text[secondsLength] != '.' || len(fraction) == 0 || len(fraction) > nanoDigits || CountDigits(fraction) < len(fraction) {
-		return false
-	}
-	t.nanos = int(addDigits(0, fraction) * powersOfTen[nanoDigits-len(fraction)])
-	return true
 }
 
 // dateAndTime reads the spellings that cannot be misread: the year first, or the month by name.
@@ -182,21 +152,24 @@ func appendSpan(dst []byte, micros int64) []byte {
 	return appendClock(dst, micros%microsPer100Hours)
 }
 
+// threePairs spells "12-34-56", with some mark in place of the dashes.
+func threePairs(first, second, third uint32, mark uint64) uint64 {
+	return uint64(hundred[first&127]) | uint64(hundred[second&127])<<24 | uint64(hundred[third&127])<<48 | 0x3030003030003030 | mark*0x0000010000010000
+}
+
 func appendDate(dst []byte, days int64) []byte {
 	year, month, day := DateOf(days)
-	if y := uint(year); y <= 9999 {
-		dst = append(dst, '0'+byte(y/1000), '0'+byte(y/100%10), '0'+byte(y/10%10), '0'+byte(y%10))
-	} else {
-		dst = strconv.AppendInt(dst, int64(year), 10)
+	if uint(year) <= 9999 {
+		dst = binary.LittleEndian.AppendUint16(dst, hundred[uint32(year)/100&127]|0x3030)
+		return binary.LittleEndian.AppendUint64(dst, threePairs(uint32(year)%100, uint32(month), uint32(day), '-'))
 	}
-	m, d := byte(month), byte(day)
-	return append(dst, '-', '0'+m/10, '0'+m%10, '-', '0'+d/10, '0'+d%10)
+	dst = append(strconv.AppendInt(dst, int64(year), 10), '-')
+	return appendPadded(append(appendPadded(dst, int64(month), 2), '-'), int64(day), 2)
 }
 
 func appendClock(dst []byte, micros int64) []byte {
 	seconds := uint32(micros / MicrosPerSecond)
-	h, m, s := byte(seconds/3600), byte(seconds/60%60), byte(seconds%60)
-	dst = append(dst, '0'+h/10, '0'+h%10, ':', '0'+m/10, '0'+m%10, ':', '0'+s/10, '0'+s%10)
+	dst = binary.LittleEndian.AppendUint64(dst, threePairs(seconds/3600, seconds/60%60, seconds%60, ':'))
 	if fraction := micros % MicrosPerSecond; fraction != 0 {
 		dst = appendMicros(dst, fraction)
 	}

@@ -92,6 +92,9 @@ func asInt64(n decimal256.Num) (int64, bool) {
 
 func parseDecimal(b *table.Builder, text []byte) error {
 	t := &b.Type
+	if t.Precision > safeDigits && appendWide(b, text) {
+		return nil
+	}
 	if digits, scale, ok := PlainNumber(text); ok && scale <= t.Scale {
 		zeros := t.Scale - scale
 		if room := min(t.Precision, safeDigits) - zeros; room >= 0 && max(digits, -digits) < powersOfTen[room] {
@@ -105,6 +108,30 @@ func parseDecimal(b *table.Builder, text []byte) error {
 	}
 	b.Decimal(value)
 	return nil
+}
+
+// appendWide is the quick way for up to 18 digits on each side of the point.
+func appendWide(b *table.Builder, text []byte) bool {
+	t := &b.Type
+	negative := len(text) > 0 && text[0] == '-'
+	if negative {
+		text = text[1:]
+	}
+	whole, fraction := leadingDigits(text)
+	if len(fraction) > 1 && fraction[0] == '.' {
+		fraction = fraction[1:]
+	}
+	if len(whole) == 0 || len(whole) > min(safeDigits, t.Precision-t.Scale) || t.Scale > safeDigits || len(fraction) > t.Scale || CountDigits(fraction) < len(fraction) {
+		return false
+	}
+	high, low := bits.Mul64(uint64(addDigits(0, whole)), uint64(powersOfTen[t.Scale]))
+	low, carry := bits.Add64(low, uint64(addDigits(0, fraction)*powersOfTen[t.Scale-len(fraction)]), 0)
+	if value := decimal256.New(0, 0, high+carry, low); negative {
+		b.Decimal(value.Negate())
+	} else {
+		b.Decimal(value)
+	}
+	return true
 }
 
 // AppendDecimal prints plain digits with exactly scale decimals.

@@ -3,7 +3,6 @@ package scalar
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
 )
 
 // Digits are handled eight to a machine word here. A loop over them mispredicts its end once for
@@ -27,6 +26,9 @@ func CountDigits(text []byte) (n int) {
 			return n + bits.TrailingZeros64(others)/8
 		}
 	}
+	if n+8 <= cap(text) {
+		return min(n+bits.TrailingZeros64(nonDigits(binary.LittleEndian.Uint64(text[n:n+8])))/8, len(text))
+	}
 	for n < len(text) && text[n]-'0' <= 9 {
 		n++
 	}
@@ -40,14 +42,14 @@ func eightDigits(word uint64) uint64 {
 	return (word & 0x0000FFFF0000FFFF) * (10000<<32 + 1) >> 32
 }
 
-// PlainNumber reads the usual spelling, -123.45, of up to 18 characters. scale counts the decimals.
+// PlainNumber reads the usual spelling, -123.45, of up to 18 digits. scale counts the decimals.
 func PlainNumber(text []byte) (digits int64, scale int, ok bool) {
 	sign := int64(1)
 	if len(text) > 0 && text[0] == '-' {
 		sign, text = -1, text[1:]
 	}
 	n := len(text)
-	if n == 0 || n > safeDigits {
+	if n == 0 || n > safeDigits+1 {
 		return 0, 0, false
 	}
 	if n > 8 || cap(text) < 8 {
@@ -72,7 +74,7 @@ func PlainNumber(text []byte) (digits int64, scale int, ok bool) {
 func longNumber(text []byte) (digits int64, scale int, ok bool) {
 	whole := CountDigits(text)
 	if whole == len(text) {
-		return addDigits(0, text), 0, true
+		return addDigits(0, text), 0, whole <= safeDigits
 	}
 	fraction := text[whole+1:]
 	if text[whole] != '.' || len(fraction) == 0 || CountDigits(fraction) < len(fraction) {
@@ -86,15 +88,27 @@ func addDigits(value int64, digits []byte) int64 {
 	for ; len(digits) >= 8; digits = digits[8:] {
 		value = value*1e8 + int64(eightDigits(binary.LittleEndian.Uint64(digits)))
 	}
+	if n := uint(len(digits)); n > 0 && cap(digits) >= 8 {
+		return value*powersOfTen[n] + int64(eightDigits(binary.LittleEndian.Uint64(digits[:8])<<((64-8*n)&63)))
+	}
 	for _, digit := range digits {
 		value = value*10 + int64(digit-'0')
 	}
 	return value
 }
 
+// hundred has the two digits of each number, the first in the lower byte.
+var hundred = func() (pairs [128]uint16) {
+	for n := range uint16(100) {
+		pairs[n] = n/10 | n%10<<8
+	}
+	return pairs
+}()
+
 // spread is the reverse of eightDigits, for a value below 10^8, with each byte from 0 to 9.
 func spread(value uint64) uint64 {
-	fours := value/10000 | value%10000<<32
+	high := value * 109951163 >> 40 // a ten thousandth
+	fours := high | (value-10000*high)<<32
 	hundreds := fours * 10486 >> 20 & 0x0000007F0000007F
 	twos := hundreds | (fours-100*hundreds)<<16
 	tens := twos * 103 >> 10 & 0x000F000F000F000F
@@ -103,9 +117,7 @@ func spread(value uint64) uint64 {
 
 // appendWord appends the lowest n bytes of a word of spread digits.
 func appendWord(dst []byte, word uint64, n int) []byte {
-	dst = slices.Grow(dst, 8)
-	binary.LittleEndian.PutUint64(dst[len(dst):len(dst)+8], word|zeroes)
-	return dst[:len(dst)+n]
+	return binary.LittleEndian.AppendUint64(dst, word|zeroes)[:len(dst)+n]
 }
 
 func appendUint(dst []byte, value uint64) []byte {
@@ -126,6 +138,9 @@ func appendInt(dst []byte, value int64) []byte {
 
 // appendPadded prints a value below 10^width with leading zeros.
 func appendPadded(dst []byte, value int64, width int) []byte {
+	if width == 2 {
+		return binary.LittleEndian.AppendUint16(dst, hundred[value&127]|0x3030)
+	}
 	if width > 8 {
 		dst, value, width = appendPadded(dst, value/1e8, width-8), value%1e8, 8
 	}

@@ -144,11 +144,16 @@ func (l *Layout) AppendAt(dst []byte, id table.TypeID, value int64, offset int) 
 	days, clock := splitValue(id, value)
 	year, month, day := DateOf(days)
 	seconds := int(clock / MicrosPerSecond)
-	for _, p := range l.parts {
+	for i := range l.parts {
+		p := &l.parts[i]
 		n, name := 0, ""
 		switch hour := seconds / 3600; p.letter {
 		case 0:
-			dst = append(dst, p.literal...)
+			if len(p.literal) == 1 {
+				dst = append(dst, p.literal[0])
+			} else {
+				dst = append(dst, p.literal...)
+			}
 			continue
 		case 'X', 'x', 'Z':
 			dst = p.appendOffset(dst, offset)

@@ -63,9 +63,8 @@ func integerParser(id table.TypeID) Parser {
 }
 
 func parseFloat(b *table.Builder, text []byte) error {
-	// Both numbers are exact in a double, so their quotient is the nearest double to the text.
-	if digits, scale, ok := PlainNumber(text); ok && b.Type.ID == table.Double && digits != 0 && max(digits, -digits) < 1<<53 {
-		b.Float(float64(digits) / float64(powersOfTen[scale]))
+	if value, ok := plainDouble(text); ok && b.Type.ID == table.Double {
+		b.Float(value)
 		return nil
 	}
 	bits := 64

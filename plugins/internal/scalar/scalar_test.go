@@ -91,6 +91,7 @@ func TestAgreesWithTheStandardLibrary(t *testing.T) {
 		scale := random.IntN(19)
 		exact := new(big.Rat).SetFrac(big.NewInt(n/10), big.NewInt(powersOfTen[scale]))
 		expect("decimal(18, "+strconv.Itoa(scale)+")", exact.FloatString(scale), exact.FloatString(scale))
+		expect("decimal(38, 18)", exact.FloatString(scale), exact.FloatString(18))
 		expect("decimal(60, 25)", exact.FloatString(scale), exact.FloatString(25))
 		for _, text := range []string{exact.FloatString(scale), strconv.FormatFloat(math.Float64frombits(random.Uint64()>>1%(0x7FF<<52)), 'g', -1, 64)} {
 			want, _ := strconv.ParseFloat(text, 64)

@@ -83,7 +83,9 @@ func (r ValueRule) predicate(t table.Type, env sdk.Env) (predicate, error) {
 		}
 		return func(v *table.Vector, row int) bool {
 			var text []byte
-			if !v.IsNull(row) {
+			if t.ID == table.String && !v.IsNull(row) {
+				return cmp.Compare(float64(scalar.CountRunes(v.Bytes(row))), length) != beyond
+			} else if !v.IsNull(row) {
 				text = printValue(nil, v, row)
 			}
 			return cmp.Compare(float64(utf8.RuneCount(text)), length) != beyond
@@ -111,6 +113,9 @@ func comparer(t table.Type, text string, bound *big.Rat, beyond int) func(*table
 	}
 	if whole.CmpAbs(new(big.Int).Exp(ten, big.NewInt(table.MaxPrecision), nil)) >= 0 {
 		return func(*table.Vector, int) int { return -whole.Sign() }
+	}
+	if limit := whole.Int64(); whole.IsInt64() && (t.Integer() || t.Precision <= 18) {
+		return func(v *table.Vector, row int) int { return cmp.Compare(v.Int(row), limit) }
 	}
 	limit := decimal256.FromBigInt(whole)
 	return func(v *table.Vector, row int) int {

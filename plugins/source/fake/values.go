@@ -2,6 +2,7 @@ package fake
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -89,14 +90,20 @@ const (
 )
 
 // characters draws eight from each random number.
+// characters takes letters or digits.
 func (g *generator) characters(alphabet string, n int) []byte {
-	g.scratch = g.scratch[:0]
+	g.scratch = slices.Grow(g.scratch[:0], n)[:n]
+	text := g.scratch
 	var bits uint64
 	for i := range n {
 		if i%8 == 0 {
 			bits = g.pcg.Uint64()
 		}
-		g.scratch, bits = append(g.scratch, alphabet[bits%uint64(len(alphabet))]), bits/uint64(len(alphabet))
+		rest := bits / uint64(len(digits)) // a constant divisor is several times as fast
+		if len(alphabet) == len(letters) {
+			rest = bits / uint64(len(letters))
+		}
+		text[i], bits = alphabet[bits-rest*uint64(len(alphabet))], rest
 	}
 	return g.scratch
 }
@@ -124,7 +131,8 @@ func (g *generator) day() int64 {
 	if day > shortestMonth {
 		day = min(day, time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day())
 	}
-	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC).UnixMicro() / scalar.MicrosPerDay
+	days, _ := scalar.Days(year, int(month), day)
+	return days
 }
 
 func (g *generator) clock() int64 {

@@ -66,6 +66,12 @@ func (t *fileTable) readRecords(r *records, out sdk.Emitter[work]) error {
 	}
 	// A decoder writes U+FFFD for bytes that its character set does not have. Unicode sets can hold a real one.
 	lossy := t.Charset.Encoding != nil && !strings.HasPrefix(sdk.Fold(t.Charset.Name), "utf")
+	runs := runReader{records: r, lossy: lossy}
+	if runs.from, _ = decoder.(format.RunConsumer); r.lineEnd[0] != '\n' || len(r.lineEnd) > 1 {
+		runs.from = nil
+	}
+	// A run stops short of a batch's end, so that the record after it completes the batch.
+	r.ahead = func() { meta.rows = runs.read(meta.rows, t.env.BatchRows-1, batchStart+batchBytes-1) }
 	err = r.consume(decoder, func(n int, fault error) error {
 		if fault == nil && lossy && bytes.Contains(r.data[:n], []byte("\uFFFD")) {
 			rows.Truncate(len(meta.rows))

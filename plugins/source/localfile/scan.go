@@ -22,6 +22,8 @@ type records struct {
 	reachesEnd bool
 	place      *place
 	line       int // line ends passed since place
+	// ahead, if set, may pass over records before each that consume gives to its consumer.
+	ahead func()
 }
 
 // place names the lines of a run of records. The lines before it are counted only for a message.
@@ -188,6 +190,11 @@ var errHeaderAgain = errors.New("the row repeats the header, as where files were
 // the window moves past it.
 func (r *records) consume(c format.Consumer, after func(n int, err error) error) error {
 	for len(r.data) > 0 || !r.atEnd {
+		if r.ahead != nil {
+			if r.ahead(); len(r.data) == 0 && r.atEnd {
+				break
+			}
+		}
 		var n int
 		var err error
 		if len(r.headerLine) > 0 && bytes.HasPrefix(r.data, r.headerLine) {

@@ -57,8 +57,9 @@ func (s *sniffer) sample(delimiter string) sample {
 		if row := (sampleRow{from: at, to: at + n}); err != nil {
 			found.rows = append(found.rows, row)
 		} else if !tokens.Blank() {
-			for _, field := range tokens.Fields() {
-				if row.fields = append(row.fields, strings.TrimSpace(field)); strings.TrimSpace(field) != "" {
+			row.fields = tokens.Fields()
+			for i, field := range row.fields {
+				if row.fields[i] = strings.TrimSpace(field); row.fields[i] != "" {
 					row.filled++
 				}
 			}
