@@ -25,7 +25,7 @@ type bench struct {
 	rows, runs      int
 	only, tools     *regexp.Regexp
 	withJVM         bool
-	once            time.Duration
+	once, soakFor   time.Duration
 	profile, page   string
 	scratch, binary string
 	report          bytes.Buffer
@@ -51,6 +51,7 @@ func main() {
 	flag.IntVar(&b.rows, "rows", 5_000_000, "rows in the large data set")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each tool, of which the median counts")
 	flag.DurationVar(&b.once, "once", 6*time.Second, "a tool whose first run takes longer runs only once")
+	flag.DurationVar(&b.soakFor, "soak", 0, "only stream for this long, while sinks hang, and print what the job holds")
 	flag.StringVar(&b.page, "page", "", "put the tables into this Markdown file, in place of its section Figures")
 	flag.TextVar(b.only, "only", b.only, "run only the paths that match this pattern")
 	flag.TextVar(b.tools, "tools", b.tools, "run only the tools that match this pattern")
@@ -103,6 +104,9 @@ func (b *bench) run() error {
 	build := exec.Command("go", "build", "-o", b.binary, "nexus/cmd/nexus")
 	if build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr; build.Run() != nil {
 		return errors.New("cannot build nexus")
+	}
+	if b.soakFor > 0 {
+		return b.soak(b.soakFor)
 	}
 	b.printf("%d cores. A ratio is a tool's time over that of the first in its path.\n", runtime.GOMAXPROCS(0))
 	for _, section := range b.sections() {
