@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
+	"time"
 
 	ice "github.com/apache/iceberg-go"
 
@@ -50,16 +52,23 @@ var errOvertaken = errors.New("another program rewrote the same files")
 
 // Run compacts until nothing worth it is left.
 func (c *Compaction) Run(ctx context.Context) error {
-	const mostSetbacks = 5
+	// A stream compacts for a third of the time at most, so a pause of random length may find it at rest.
+	const mostSetbacks, pauseUnit = 12, 100 * time.Millisecond
 	c.converted = false
 	for setbacks := 0; ; {
 		switch more, err := c.round(ctx); {
 		case errors.Is(err, errOvertaken) && setbacks < mostSetbacks:
-			setbacks, c.converted = setbacks+1, false
+			if setbacks, c.converted = setbacks+1, false; sdk.Sleep(ctx, rand.N(time.Duration(setbacks)*pauseUnit)) != nil {
+				return context.Cause(ctx)
+			}
+		case errors.Is(err, errOvertaken):
+			return fmt.Errorf("cannot compact table %s: again and again, %w; if that is a stream, stop it meanwhile, or give it compaction.enabled = false", c.Name, err)
 		case err != nil:
 			return fmt.Errorf("cannot compact table %s: %w", c.Name, err)
 		case !more:
 			return nil
+		default:
+			setbacks = 0
 		}
 	}
 }

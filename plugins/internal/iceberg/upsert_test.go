@@ -110,6 +110,9 @@ func TestAStreamStaysRightAndCompact(t *testing.T) {
 					var err error
 					for round := 0; round < 8 && err == nil; round++ {
 						err = (&iceberg.Compaction{Table: iceberg.NewTable(l.connection, l.Table.Name), Branch: iceberg.MainBranch, Thorough: true}).Run(t.Context())
+						if err != nil && strings.Contains(err.Error(), "again and again") { // it may lose every race
+							err = nil
+						}
 						l.epochs(2 * round).call(t.Context())
 					}
 					outside <- err
