@@ -37,7 +37,10 @@ func MakeDirs(path string, mode fs.FileMode) error {
 
 // ReplaceFile writes a file atomically and durably. One process at a time may write a path.
 func ReplaceFile(path string, data []byte, mode fs.FileMode) error {
-	next := path + ".next"
+	return replaceFrom(path+".next", path, data, mode)
+}
+
+func replaceFrom(next, path string, data []byte, mode fs.FileMode) error {
 	file, err := os.OpenFile(next, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
 		return err

@@ -61,6 +61,8 @@ type Instance struct {
 	Acknowledges bool
 	// Reloader is set if the source is one.
 	Reloader Reloader[json.RawMessage]
+	// Portable is set if the source is.
+	Portable func(work json.RawMessage) bool
 	// Impl is the plugin's own value, on which the engine looks for the optional interfaces.
 	Impl any
 }
@@ -92,6 +94,8 @@ type Env struct {
 	StateDir string
 	// Persist makes the files in StateDir as durable as a checkpoint. It is nil where they are so already.
 	Persist func() error
+	// Fence tells whether a pool has replaced this worker.
+	Fence Fence
 	// Feeds reports whether a sink of the job writes to an endpoint; see Linked. Call it after the constructor.
 	Feeds func(endpoint string) bool
 	// InCommit takes the rows that a sink's target refuses in Commit or Settle, from one goroutine at a time.

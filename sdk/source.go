@@ -125,6 +125,9 @@ func NewSource[O, S any](name, summary string, open func(O, Env) (Source[S], err
 		if reloader, ok := source.(Reloader[S]); ok {
 			instance.Reloader = rawReloader[S]{reloader}
 		}
+		if portable, ok := source.(Portable[S]); ok {
+			instance.Portable = portableAsJSON(portable)
+		}
 		return instance, nil
 	})
 }

@@ -20,6 +20,8 @@ import (
 // before any other process, which goes by its own clock, would take the job over.
 const beat, giveUpAfter, takeOverAfter = 2 * time.Second, 15 * time.Second, 20 * time.Second
 
+const poolHolder = "a pool's worker, "
+
 var errLeaseLost = sdk.Permanent(errors.New("this process has lost its hold on the job's state, so another may be running the job; if none is, start it again"))
 
 // owned is an object that only its holder can replace. Its first line names the holder, and the write.
@@ -75,6 +77,8 @@ func afterFirstLine(data []byte) []byte {
 type lease struct {
 	owned
 	about []byte
+	// forPool says that a pool has chosen the holder, and found any that it chose before to be silent.
+	forPool bool
 	// valid ends when the lease is lost.
 	valid    context.Context
 	lose     context.CancelCauseFunc
@@ -86,7 +90,13 @@ type lease struct {
 func (l *lease) take(ctx context.Context, dead string) error {
 	host, _ := os.Hostname() // only for people
 	l.about = fmt.Appendf(nil, "process %d on %s", os.Getpid(), host)
+	if l.forPool {
+		l.about = append([]byte(poolHolder), l.about...)
+	}
 	holder, data, err := l.read(ctx)
+	if l.forPool && bytes.HasPrefix(afterFirstLine(data), []byte(poolHolder)) {
+		dead = holder
+	}
 	locked := fmt.Errorf("%w (as %.100q); stop it first, or give this one another --name", ErrLocked, afterFirstLine(data))
 	for first, start := l.tag, time.Now(); err == nil && data != nil && !slices.Contains(strings.Fields(dead), holder) && time.Since(start) < takeOverAfter; {
 		if err = sdk.Sleep(ctx, beat/4); err == nil {

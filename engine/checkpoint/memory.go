@@ -68,7 +68,7 @@ func (f NoteFile) Read(folder string) (notes [][]byte, _ error) {
 }
 
 // SweepNotes removes the files of notes that a saved record does not need.
-func (r *Record) SweepNotes(folder string) error {
+func (r *Record) SweepNotes(folder string, fence sdk.Fence) error {
 	needed := map[string]bool{}
 	for _, m := range r.Memories {
 		for _, file := range m.Files {
@@ -78,6 +78,8 @@ func (r *Record) SweepNotes(folder string) error {
 	entries, err := os.ReadDir(folder)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if replaced := fence.Check(); replaced != nil {
+		return replaced
 	}
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), notesPrefix) && !needed[entry.Name()] {

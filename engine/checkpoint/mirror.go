@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -36,10 +35,10 @@ func sameVersion(a, b fs.FileInfo) bool {
 
 func (r *remote) blobPath(name string) string { return path.Join(r.folder.Path, blobsName, name) }
 
-// scan lists the files that a later process needs.
-func (r *remote) scan() (map[string]fs.FileInfo, error) {
+// lastingFiles lists those of a folder that a later process needs.
+func lastingFiles(folder string) (map[string]fs.FileInfo, error) {
 	found := map[string]fs.FileInfo{}
-	return found, fs.WalkDir(os.DirFS(r.Folder()), ".", func(name string, entry fs.DirEntry, err error) error {
+	return found, fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
 		scratch := strings.HasSuffix(name, storage.ScratchSuffix) || strings.HasSuffix(name, ".next")
 		switch {
 		case err == nil && scratch && entry.IsDir():
@@ -57,14 +56,14 @@ func (r *remote) sendFiles(ctx context.Context) (map[string]savedFile, error) {
 	const tries = 100
 	known := maps.Clone(r.saved.Files)
 	for range tries {
-		before, err := r.scan()
+		before, err := lastingFiles(r.Folder())
 		if err == nil {
 			known, err = r.sendChanged(ctx, before, known)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		if after, again := r.scan(); err == nil && again == nil && maps.EqualFunc(before, after, os.SameFile) {
+		if after, again := lastingFiles(r.Folder()); err == nil && again == nil && maps.EqualFunc(before, after, os.SameFile) {
 			return known, nil
 		}
 	}
@@ -88,14 +87,7 @@ func (r *remote) sendChanged(ctx context.Context, present map[string]fs.FileInfo
 		default:
 			f.Blob = rand.Text()
 			r.blobs[f.Blob] = true
-			group.Go(func() error {
-				opened, err := os.Open(local)
-				if err != nil {
-					return err
-				}
-				defer opened.Close()
-				return storage.Upload(ctx, r.object.bucket, r.blobPath(f.Blob), opened)
-			})
+			group.Go(func() error { return upload(ctx, r.object.bucket, r.blobPath(f.Blob), local) })
 		}
 		files[name] = f
 	}
@@ -117,7 +109,7 @@ func (r *remote) fetchFiles() error {
 		local := filepath.Join(r.Folder(), name)
 		err := errors.Join(os.MkdirAll(filepath.Dir(local), 0o700), os.WriteFile(local, f.Data, 0o600))
 		if err == nil && f.Blob != "" {
-			if err = r.fetchBlob(f.Blob, local); errors.Is(err, fs.ErrNotExist) {
+			if err = download(r.lease.valid, r.object.bucket, r.blobPath(f.Blob), local); errors.Is(err, fs.ErrNotExist) {
 				err = os.Remove(local) // its plugin reports the loss, and --fresh can still start over
 			} else if err == nil {
 				f.local, err = os.Stat(local)
@@ -128,20 +120,6 @@ func (r *remote) fetchFiles() error {
 		}
 	}
 	return nil
-}
-
-func (r *remote) fetchBlob(blob, local string) error {
-	from, err := r.object.bucket.Open(r.lease.valid, r.blobPath(blob))
-	if err != nil {
-		return err
-	}
-	defer from.Close()
-	to, err := os.OpenFile(local, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(to, from)
-	return errors.Join(err, to.Close())
 }
 
 func (r *remote) listBlobs() error {

@@ -17,6 +17,7 @@ import (
 // Held is a Store that this process holds until it is closed.
 type Held interface {
 	Store
+	Shared
 	io.Closer
 	// While returns a context that ends if another process may have taken the job over.
 	While(context.Context) context.Context
@@ -38,18 +39,46 @@ func parseRoot(ctx context.Context, text string) (r root, err error) {
 	return r, err
 }
 
+func (r root) system() storage.FS {
+	if r.bucket != nil {
+		return r.bucket
+	}
+	return storage.Disk{}
+}
+
 // Open takes the state of a job under a folder, which may be s3://bucket/folder.
-func Open(ctx context.Context, folder, job string) (held Held, _ error) {
+func Open(ctx context.Context, folder, job string) (Held, error) {
+	return open(ctx, folder, job, false)
+}
+
+// Seize is Open for the worker that a pool has chosen to lead a job. It takes the state from any that led it before.
+func Seize(ctx context.Context, folder, job string) (Held, error) {
+	return open(ctx, folder, job, true)
+}
+
+func open(ctx context.Context, folder, job string, forPool bool) (held Held, _ error) {
 	r, err := parseRoot(ctx, folder)
 	if err == nil && r.bucket != nil {
-		held, err = openRemote(ctx, r, job)
+		held, err = openRemote(ctx, r, job, forPool)
 	} else if err == nil {
-		held, err = OpenDir(r.Path, job)
+		held, err = openDir(r.Path, job, forPool)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return held, nil
+}
+
+// At lends the storage under a folder, and the folder's path in it.
+func At(ctx context.Context, folder string, use func(system storage.FS, path string) error) error {
+	r, err := parseRoot(ctx, folder)
+	if err != nil {
+		return err
+	}
+	if r.bucket != nil {
+		defer r.bucket.Close()
+	}
+	return use(r.system(), r.Path)
 }
 
 // Jobs lists the jobs that have a checkpoint under a folder.
@@ -58,10 +87,10 @@ func Jobs(ctx context.Context, folder string) (jobs []string, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	system, name := storage.FS(storage.Disk{}), fileName
+	system, name := r.system(), fileName
 	if r.bucket != nil {
 		defer r.bucket.Close()
-		system, name = r.bucket, stateName
+		name = stateName
 	}
 	entries, err := system.ReadDir(ctx, r.Path)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -61,17 +61,18 @@ type remote struct {
 	blobs map[string]bool
 }
 
-func openRemote(ctx context.Context, root root, job string) (_ *remote, err error) {
+func openRemote(ctx context.Context, root root, job string, forPool bool) (_ *remote, err error) {
 	r := &remote{folder: root.Location, blobs: map[string]bool{}}
 	r.folder.Path = path.Join(root.Path, job)
 	holder := rand.Text()
 	r.lease.owned = owned{bucket: root.bucket, path: path.Join(r.folder.Path, "lock"), holder: holder}
 	r.object = owned{bucket: root.bucket, path: path.Join(r.folder.Path, stateName), holder: holder}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		cache = os.TempDir()
+	if r.lease.forPool = forPool; forPool { // a paused worker of this machine keeps its folder
+		r.local, err = openScratch("leader-")
+	} else {
+		r.local, err = OpenDir(cacheRoot(), fmt.Sprintf("%s-%.8x", job, sha256.Sum256([]byte(r.folder.String()))))
 	}
-	if r.local, err = OpenDir(filepath.Join(cache, fmt.Sprint("nexus-", os.Getuid())), fmt.Sprintf("%s-%.8x", job, sha256.Sum256([]byte(r.folder.String())))); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	dead, _ := os.ReadFile(r.holderFile()) // all who held the folder before
@@ -87,6 +88,15 @@ func openRemote(ctx context.Context, root root, job string) (_ *remote, err erro
 		return nil, errors.Join(fmt.Errorf("cannot keep the job's state in %s: %w", r.folder, err), r.local.Close(), root.bucket.Close())
 	}
 	return r, nil
+}
+
+// cacheRoot has this machine's copies of the folders in buckets.
+func cacheRoot() string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = os.TempDir()
+	}
+	return filepath.Join(cache, fmt.Sprint("nexus-", os.Getuid()))
 }
 
 func (r *remote) holderFile() string { return filepath.Join(r.local.path, "holders") }

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,10 +31,14 @@ var ErrLocked = errors.New("this job is already running")
 type Dir struct {
 	path string
 	lock *flock.Flock
+	// fence has a Staging if a worker of a pool holds the folder.
+	fence sdk.Fence
 }
 
 // OpenDir takes the folder of a job under root. Close gives it back, as does the end of the process.
-func OpenDir(root, job string) (*Dir, error) {
+func OpenDir(root, job string) (*Dir, error) { return openDir(root, job, false) }
+
+func openDir(root, job string, forPool bool) (*Dir, error) {
 	d := &Dir{path: filepath.Join(root, job)}
 	for {
 		if err := sdk.MakeDirs(d.path, 0o700); err != nil {
@@ -47,6 +52,12 @@ func OpenDir(root, job string) (*Dir, error) {
 		if err != nil {
 			return nil, unwritable(err)
 		}
+		if !locked && forPool && d.heldForPool() {
+			if err := os.Remove(d.lock.Path()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return nil, unwritable(err)
+			}
+			continue
+		}
 		if !locked {
 			return nil, fmt.Errorf("%w (it holds %s); stop it first, or give this one another --name", ErrLocked, d.lock.Path())
 		}
@@ -55,6 +66,9 @@ func OpenDir(root, job string) (*Dir, error) {
 			return nil, errors.Join(unwritable(err), d.lock.Unlock())
 		}
 		if current, err := os.Stat(d.lock.Path()); err == nil && os.SameFile(held, current) {
+			if err := d.shutOutOthers(forPool); err != nil {
+				return nil, errors.Join(unwritable(err), d.lock.Unlock())
+			}
 			return d, nil
 		}
 		if err := d.lock.Unlock(); err != nil { // a finishing copy removed the file that we locked
@@ -79,7 +93,10 @@ const fileName = "checkpoint.json"
 func (d *Dir) file() string { return filepath.Join(d.path, fileName) }
 
 // Load implements Store.
-func (d *Dir) Load() (*Record, error) { return loadFile(d.file()) }
+func (d *Dir) Load() (*Record, error) {
+	record, err := loadFile(d.file())
+	return record, cmp.Or(sdk.Permanent(d.holds()), err)
+}
 
 // Save implements Store.
 func (d *Dir) Save(r *Record) error {
@@ -87,25 +104,29 @@ func (d *Dir) Save(r *Record) error {
 	if err != nil {
 		return err
 	}
-	if err := sdk.ReplaceFile(d.file(), data, 0o600); err != nil {
-		return unwritable(err)
-	}
-	return nil
+	return d.explain(d.fence.ReplaceFile(d.file(), data, 0o600))
 }
 
 // Clear implements Store.
 func (d *Dir) Clear() error {
-	if err := os.Remove(d.file()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return unwritable(err)
+	remove := os.Remove
+	if d.fence.Staging != "" {
+		remove = func(path string) error { return os.Rename(path, filepath.Join(d.fence.Staging, fileName)) }
+	}
+	if err := remove(d.file()); err != nil && (!errors.Is(err, fs.ErrNotExist) || d.holds() != nil) {
+		return d.explain(err)
 	}
 	return sdk.SyncDir(d.path)
 }
 
 // Close unlocks the folder, and removes it if it holds no record.
 func (d *Dir) Close() error {
+	if d.holds() != nil {
+		return d.lock.Unlock()
+	}
+	_, _ = os.RemoveAll(d.fence.Staging), os.Remove(d.holders()) // tidiness only
 	if _, err := os.Stat(d.file()); errors.Is(err, fs.ErrNotExist) {
-		_ = os.Remove(d.lock.Path()) // tidiness only
-		_ = os.Remove(d.path)
+		_, _ = os.Remove(d.lock.Path()), os.Remove(d.path)
 	}
 	return d.lock.Unlock()
 }

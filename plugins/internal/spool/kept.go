@@ -32,5 +32,5 @@ func WriteKept[T any](s Spool, owner sdk.Owner, name string, value T) error {
 	if err := errors.Join(pathErr, err); err != nil {
 		return err
 	}
-	return sdk.ReplaceFile(path, data, 0o600)
+	return s.fence.ReplaceFile(path, data, 0o600)
 }

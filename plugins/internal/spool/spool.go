@@ -34,10 +34,11 @@ type Spool struct {
 	stateDir string
 	// persist is nil where the folder is durable by itself.
 	persist func() error
+	fence   sdk.Fence
 }
 
 // New returns the spool of a job.
-func New(env sdk.Env) Spool { return Spool{env.StateDir, env.Persist} }
+func New(env sdk.Env) Spool { return Spool{env.StateDir, env.Persist, env.Fence} }
 
 func (s Spool) dir(owner sdk.Owner) string { return filepath.Join(s.stateDir, "spool-"+owner.Sink) }
 
@@ -81,7 +82,7 @@ func (s Spool) Commit(ctx context.Context, epoch sdk.Epoch, receipts [][]byte, t
 	repeat := err == nil
 	if errors.Is(err, fs.ErrNotExist) {
 		if floor, err = target.Floor(ctx, files); err == nil {
-			err = sdk.ReplaceFile(floorPath, floor, 0o600)
+			err = s.fence.ReplaceFile(floorPath, floor, 0o600)
 		}
 	}
 	if err == nil {
@@ -131,6 +132,8 @@ func (s Spool) remove(owner sdk.Owner, unwanted func(name string) bool) error {
 	entries, err := os.ReadDir(s.dir(owner))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if replaced := s.fence.Check(); replaced != nil {
+		return replaced
 	}
 	for _, entry := range entries {
 		if unwanted(entry.Name()) {
