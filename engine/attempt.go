@@ -27,6 +27,12 @@ type attempt struct {
 	lane        *lane
 	// drained says that the worker was stopped because the attempt is ending.
 	drained bool
+
+	// term and crew are nil outside a pool. quiet says that no worker of the crew is unaccounted for.
+	term  *checkpoint.Term
+	fence sdk.Fence
+	crew  *crew
+	quiet bool
 }
 
 // bind fits the plugins to their tables and to the record.
@@ -111,7 +117,18 @@ func (a *attempt) drive(stop context.Context, record *checkpoint.Record) error {
 	a.newCoordinator(record)
 	a.worker = startWorker(context.WithoutCancel(stop), &a.job.Settings, a.pipeline, record)
 	a.planTimers = map[string]*time.Timer{}
+	if a.pool != nil {
+		a.crew = a.newCrew()
+	}
+	defer context.AfterFunc(stop, func() {
+		if cause := context.Cause(stop); errors.Is(cause, checkpoint.ErrReplaced) { // a last checkpoint would be too late
+			a.worker.fail(cause)
+		}
+	})()
 	defer func() {
+		if a.worker.fail(errStopped); a.crew != nil {
+			a.quiet = a.crew.dismiss()
+		}
 		a.worker.stop()
 		for _, timer := range a.planTimers {
 			timer.Stop()
@@ -189,10 +206,8 @@ func (a *attempt) performInTime(stop context.Context, action Action) (Result, er
 	case action == ActForget, action == ActFinish && c.Stopping:
 		ctx = context.WithoutCancel(ctx)
 	case action == ActCut, action == ActCommit, action == ActAcknowledge:
-		timeout := a.job.Settings.Timeout
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("a checkpoint's %s took longer than checkpoint.timeout (%v); "+
-			"check that the sinks keep up, or raise it", action, timeout))
+		ctx, cancel = a.job.Settings.inTime(ctx, action)
 		defer cancel()
 	}
 	result, err := a.perform(ctx, action)

@@ -17,11 +17,15 @@ func (a *attempt) perform(ctx context.Context, action Action) (result Result, er
 	record := a.coordinator.Record
 	switch action {
 	case ActCut:
-		if result.Cut, a.altered, err = a.worker.cut(ctx, a.coordinator.Stopping, a.coordinator.exhausted()); err == nil {
+		result.Cut, a.altered, err = a.worker.cut(ctx, a.coordinator.Stopping, a.coordinator.exhausted())
+		if err == nil && a.crew != nil {
+			err = a.crew.addTo(ctx, &result.Cut, a.coordinator.Stopping)
+		}
+		if err == nil {
 			err = errors.Join(a.settle(ctx, record, &result.Cut), a.saveNotes(record, &result.Cut))
 		}
 	case ActShow:
-		err = errors.Join(record.SweepNotes(a.store.Folder()), a.worker.show(ctx, a.lane))
+		err = errors.Join(record.SweepNotes(a.store.Folder(), a.fence), a.worker.show(ctx, a.lane))
 	case ActFinish:
 		result.Late, err = a.collectLate(ctx, func() error { return a.finish(ctx, record) })
 	case ActSave:
@@ -40,11 +44,13 @@ func (a *attempt) perform(ctx context.Context, action Action) (result Result, er
 	case ActPlan:
 		result.Plans, err = a.plan(ctx, record)
 	case ActDiscard:
-		err = errors.Join(a.pipeline.discard(ctx, record, record.Final), record.SweepNotes(a.store.Folder()))
+		err = errors.Join(a.pipeline.discard(ctx, record, record.Final), record.SweepNotes(a.store.Folder(), a.fence))
 	case ActAssign:
-		a.assign(record)
+		err = a.assign(ctx, record)
 	case ActForget:
-		err = a.store.Clear()
+		if a.pool == nil {
+			err = a.store.Clear()
+		}
 	}
 	return result, err
 }
@@ -218,18 +224,25 @@ func checkSplitIDs(open []checkpoint.Split, plan sdk.Plan[json.RawMessage]) erro
 	return nil
 }
 
-func (a *attempt) assign(record *checkpoint.Record) {
+func (a *attempt) assign(ctx context.Context, record *checkpoint.Record) (err error) {
 	if !a.coordinator.Started {
 		a.announce(record)
 		a.job.watch.recount(a.pipeline, record)
 		a.job.watch.enter(Running)
 	}
-	a.worker.assign(a.coordinator.ToAssign)
+	own := a.coordinator.ToAssign
+	if a.crew != nil {
+		if own, err = a.crew.take(ctx, own); err != nil {
+			return err
+		}
+	}
+	a.worker.assign(own)
 	for _, change := range a.altered {
 		close(change.done)
 	}
 	a.altered = nil
 	a.worker.gate.open(false)
+	return nil
 }
 
 func (p *pipeline) discard(ctx context.Context, record *checkpoint.Record, over bool) error {

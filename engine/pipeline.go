@@ -33,6 +33,10 @@ type stage struct {
 	flows   []*flow       // of a source: one for each table
 	turns   chan struct{} // of a transform with a written parallelism
 	writers *writerPool   // of a sink
+	// pruned has a source's narrow tables, and does not change once it is made.
+	pruned map[*table.Table]*pruned
+	// outdated says that a Hand has left out tables which are no longer as the leader saw them.
+	outdated bool
 }
 
 // fail says which plugin an error comes from. A Problem says so by its place.
@@ -74,6 +78,7 @@ type surroundings struct {
 	stdout           io.Writer
 	stateDir         string
 	persist          func() error
+	fence            sdk.Fence
 	// adjust, if set, changes each plugin's Env.
 	adjust func(sdk.Role, *sdk.Env)
 }
@@ -96,7 +101,7 @@ func (j *Job) openPipeline(around surroundings) (*pipeline, config.Problems) {
 			Inputs: n.inputNames(), Functions: j.functions, Parallelism: n.parallelism, WrittenParallelism: n.writtenParallelism,
 			BatchRows: limitedBatch(n.batchFactor()*defaultBatchRows, j.Settings.RowsLimit), BatchBytes: limitedBatch(n.batchFactor()*defaultBatchBytes, j.Settings.BytesLimit),
 			Meters: &n.meters, Warn: around.warn, Log: s.log, Stdout: around.stdout, StateDir: around.stateDir, Feeds: p.feeds,
-			InCommit: rejecter{s, s, &p.late.counts, &p.late.box}, Tolerant: s.handler != nil, Checkpoint: p.saved.Load, Persist: around.persist,
+			InCommit: rejecter{s, s, &p.late.counts, &p.late.box}, Tolerant: s.handler != nil, Checkpoint: p.saved.Load, Persist: around.persist, Fence: around.fence,
 		}
 		if around.adjust != nil {
 			around.adjust(n.role, &env)

@@ -32,6 +32,19 @@ func offerCondition(source *stage, f *flow) {
 	skipper.SkipUnless(f.table, needed)
 }
 
+// prune narrows a source's tables, once.
+func (s *stage) prune() {
+	if h := s.job.handlers[sdk.TransformRole]; s.pruned != nil || h != nil && h.withData { // a dead letter has the whole row
+		return
+	}
+	s.pruned = map[*table.Table]*pruned{}
+	for _, f := range s.flows {
+		if p := prune(s, f); p != nil {
+			s.pruned[p.narrow] = p
+		}
+	}
+}
+
 // prune offers a source to leave out the rows and columns that nothing after it uses. It returns nil
 // if no column is left out.
 func prune(source *stage, f *flow) *pruned {

@@ -111,11 +111,13 @@ func (r *reading) Emit(b table.Batch) error {
 	if err := r.enter(); err != nil {
 		return err
 	}
-	if p := r.pruned[b.Table]; p != nil {
+	if p := r.source.pruned[b.Table]; p != nil {
 		b = p.widen(b)
 	}
 	f, ok := r.flows.Load(b.Table)
-	if !ok {
+	if !ok && r.source.outdated {
+		return errOutdated
+	} else if !ok {
 		return unannounced(b)
 	}
 	r.count(r.source, b)
@@ -208,8 +210,6 @@ type readerPool struct {
 	source  *stage
 	limiter *limiter
 	flows   sync.Map // *table.Table to *flow
-	// pruned has the narrow tables, and does not change.
-	pruned map[*table.Table]*pruned
 
 	// The worker's lock guards the rest.
 	waiting []checkpoint.Split

@@ -24,7 +24,7 @@ func (r rejecter) Reject(row *sdk.BadRow) error {
 	case h == nil:
 		return row
 	case h.taken.Add(1) > h.mostRows && h.mostRows > 0:
-		return fmt.Errorf("more rows are bad than max_error_records = %d in %s allows; raise it, or correct them. The last is %w", h.mostRows, h.option, row)
+		return fmt.Errorf("%w. The last is %w", h.tooMany(), row)
 	case s.role == sdk.TransformRole:
 		rows.BadInTransform = 1
 	default:
@@ -48,6 +48,26 @@ func (r rejecter) Reject(row *sdk.BadRow) error {
 		s.job.watch.update(func() { s.job.watch.noteLetter(s, row) })
 		r.counts.add(s.letterRoute.sink, s.letterRoute.table.Name, checkpoint.Rows{Moved: 1})
 		return r.box.post(s, row)
+	}
+	return nil
+}
+
+func (h *handler) tooMany() error {
+	return fmt.Errorf("more rows are bad than max_error_records = %d in %s allows; raise it, or correct them", h.mostRows, h.option)
+}
+
+// countBadRows holds the workers of a pool together to the limits that each keeps by itself.
+func (j *Job) countBadRows(counts []Count) error {
+	for _, count := range counts {
+		bad := map[sdk.Role]int64{sdk.SourceRole: count.Rows.Bad, sdk.TransformRole: count.Rows.BadInTransform}
+		if count.Sink {
+			bad = map[sdk.Role]int64{sdk.SinkRole: count.Rows.Bad}
+		}
+		for role, rows := range bad {
+			if h := j.handlers[role]; rows > 0 && h.taken.Add(rows) > h.mostRows && h.mostRows > 0 {
+				return sdk.Permanent(h.tooMany())
+			}
+		}
 	}
 	return nil
 }

@@ -22,6 +22,9 @@ type RunOptions struct {
 	Store checkpoint.Store
 	// Fresh drops the saved state first.
 	Fresh bool
+	// Pool, if set, takes the splits that can spread. The Store must then be a checkpoint.Shared, and
+	// keeps the record of a finished run until the caller clears it.
+	Pool Pool
 	// Log and Stdout may be nil.
 	Log    *slog.Logger
 	Stdout io.Writer
@@ -30,11 +33,14 @@ type RunOptions struct {
 // ErrInterrupted is the error of a BATCH job that was stopped before its end.
 var ErrInterrupted = errors.New("interrupted")
 
+const afterPoolFailure = 200 * time.Millisecond
+
 const freshAdvice = "run with --fresh to start over (rows that were already published stay in the sinks)"
 
 type run struct {
 	job    *Job
 	store  checkpoint.Store
+	pool   Pool
 	log    *slog.Logger
 	stdout io.Writer
 	report Report
@@ -47,17 +53,22 @@ type run struct {
 // Run runs a job whose Compile found no error, resuming it if the store has its state. When ctx
 // ends, the job takes a last checkpoint and stops: a stream without error, a batch with ErrInterrupted.
 func (j *Job) Run(ctx context.Context, options RunOptions) (Report, error) {
-	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler)).Handler()
-	r := &run{job: j, store: options.Store, log: slog.New(redactingHandler{warningKeeper{Handler: log, watch: &j.watch}, j.secrets}), stdout: io.Discard}
-	if options.Stdout != nil {
-		r.stdout = options.Stdout
-	}
+	r := j.newRun(options)
 	start := time.Now()
 	j.watch.enter(Starting)
 	err := r.retrying(ctx, options.Fresh)
 	j.watch.enter(Ended)
 	r.report.Elapsed, r.report.Status = time.Since(start), j.Status(0)
 	return r.report, j.secrets.err(err)
+}
+
+func (j *Job) newRun(options RunOptions) *run {
+	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler)).Handler()
+	r := &run{job: j, store: options.Store, pool: options.Pool, log: slog.New(redactingHandler{warningKeeper{Handler: log, watch: &j.watch}, j.secrets}), stdout: io.Discard}
+	if options.Stdout != nil {
+		r.stdout = options.Stdout
+	}
+	return r
 }
 
 func (r *run) retrying(stop context.Context, fresh bool) error {
@@ -76,6 +87,12 @@ func (r *run) retrying(stop context.Context, fresh bool) error {
 			continue
 		case stale && r.resumed:
 			return fmt.Errorf("cannot resume: %w; undo that change, or %s", err, freshAdvice)
+		case errors.Is(err, errPool) && stop.Err() == nil:
+			r.job.watch.failed(err.Error())
+			if r.log.Warn(err.Error()); sdk.Sleep(stop, afterPoolFailure) != nil {
+				return err
+			}
+			continue
 		case err == nil, !r.underWay, !worthRetrying(err), stop.Err() != nil:
 			return r.explainStop(stop, err)
 		}
@@ -108,7 +125,7 @@ func worthRetrying(err error) bool {
 	_, permanent := errors.AsType[sdk.PermanentError](err)
 	_, badRow := errors.AsType[*sdk.BadRow](err)
 	_, problem := errors.AsType[*config.Problem](err)
-	return !permanent && !badRow && !problem && !errors.Is(err, ErrInterrupted) &&
+	return !permanent && !badRow && !problem && !errors.Is(err, ErrInterrupted) && !errors.Is(err, checkpoint.ErrReplaced) &&
 		!errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission)
 }
 
@@ -132,11 +149,17 @@ func (r *run) attempt(stop context.Context, record *checkpoint.Record) error {
 	if remote, ok := r.store.(interface{ Persist() error }); ok {
 		around.persist = remote.Persist
 	}
+	a := &attempt{run: r, warn: warn, quiet: true}
+	if err := a.beginTerm(stop); err != nil {
+		return err
+	}
+	defer a.endTerm(stop)
+	around.fence = a.fence
 	p, problems := r.job.openPipeline(around)
 	if problems.Failed() {
 		return errors.Join(problems, p.close())
 	}
-	a := &attempt{run: r, pipeline: p, warn: warn}
+	a.pipeline = p
 	err := a.drive(stop, record)
 	if err == nil && !record.Final && !r.job.Settings.Streaming() {
 		err = fmt.Errorf("%w; the same command resumes from checkpoint %d", ErrInterrupted, record.Epoch)
@@ -146,6 +169,7 @@ func (r *run) attempt(stop context.Context, record *checkpoint.Record) error {
 	}
 	if err == nil || errors.Is(err, ErrInterrupted) {
 		r.report.count(p, record)
+		r.report.Finished = record.Final
 	}
 	if err != nil && a.coordinator != nil && a.coordinator.Started {
 		a.tidyUp(context.WithoutCancel(stop))
@@ -156,11 +180,39 @@ func (r *run) attempt(stop context.Context, record *checkpoint.Record) error {
 	return err
 }
 
+// beginTerm fences off the workers of earlier attempts, if there can be any.
+func (a *attempt) beginTerm(ctx context.Context) (err error) {
+	store, shared := a.store.(checkpoint.Shared)
+	if !shared && a.pool != nil {
+		return errors.New("a pool needs a store that its workers share")
+	}
+	needed := a.pool != nil
+	if shared && !needed {
+		needed, err = store.Unsettled(ctx)
+	}
+	if !needed {
+		return err
+	}
+	if a.term, err = store.BeginTerm(ctx); err == nil {
+		a.fence = a.term.Fence()
+	}
+	return err
+}
+
+func (a *attempt) endTerm(stop context.Context) {
+	if a.term != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(stop), tidyPatience)
+		defer cancel()
+		_ = a.term.End(ctx, a.quiet, a.coordinator != nil && a.coordinator.Started) // else the next term does it
+	}
+}
+
+const tidyPatience = 10 * time.Second
+
 // tidyUp removes what a failed attempt staged. It goes by the store, because a failed save may have
 // taken effect. Whatever it cannot do, the next attempt does.
 func (a *attempt) tidyUp(ctx context.Context) {
-	const patience = 10 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, tidyPatience)
 	defer cancel()
 	record, err := a.store.Load()
 	if err != nil || record == nil {
@@ -178,7 +230,7 @@ func (a *attempt) tidyUp(ctx context.Context) {
 			over = false
 		}
 	}
-	if over && a.store.Clear() != nil {
+	if over = over && a.quiet; over && a.store.Clear() != nil {
 		return
 	}
 	_ = a.pipeline.discard(ctx, record, over)

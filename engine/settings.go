@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+	"fmt"
 	"time"
 
 	"nexus/config"
@@ -54,4 +56,10 @@ func limitedBatch(usual int, perSecond int64) int {
 		return usual
 	}
 	return int(max(1, min(int64(usual), perSecond/limitedBatchesPerSecond)))
+}
+
+// inTime gives one step of a checkpoint its time.
+func (s *Settings) inTime(ctx context.Context, action Action) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, s.Timeout, fmt.Errorf("a checkpoint's %s took longer than checkpoint.timeout (%v); "+
+		"check that the sinks keep up, or raise it", action, s.Timeout))
 }

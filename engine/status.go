@@ -46,6 +46,19 @@ type Status struct {
 	// RecentCheckpoints and Warnings are the last few, the oldest first.
 	RecentCheckpoints []Checkpoint `json:"recentCheckpoints"`
 	Warnings          []Warning    `json:"warnings"`
+	// Workers are those of a pool that have opened the job.
+	Workers []WorkerStatus `json:"workers,omitempty"`
+}
+
+func (s *Status) rowsRead() (rows int64) {
+	for _, stage := range s.Stages {
+		for _, t := range stage.Tables {
+			if stage.Role == sdk.SourceRole {
+				rows += t.Rows
+			}
+		}
+	}
+	return rows
 }
 
 // StageStatus is one block of a job.
@@ -57,6 +70,8 @@ type StageStatus struct {
 	// Target is what a source or sink reads or writes, or else the block's output.
 	Target      string `json:"target,omitempty"`
 	DeadLetters bool   `json:"deadLetters,omitempty"`
+	// Plan says where in a pool a source is read.
+	Plan string `json:"plan,omitempty"`
 	// Workers is how many goroutines can be in the stage at once. Busy and blocked time add up over them.
 	Workers        int     `json:"workers"`
 	BusySeconds    float64 `json:"busySeconds"`
@@ -133,6 +148,7 @@ func (j *Job) Status(stuckAfter time.Duration) *Status {
 		s.LimitSeconds, s.StoreSeconds = w.limit.load.holding.Seconds(), w.store.load.holding.Seconds()
 		s.RecentCheckpoints, s.Warnings = append([]Checkpoint{}, w.recent...), append([]Warning{}, w.warnings...)
 		s.Phase, s.Reason = w.health(stuckAfter)
+		s.Workers = slices.Clone(w.workers)
 		for _, n := range j.nodes {
 			stage := w.describe(n)
 			if s.Stages = append(s.Stages, stage); stage.Lag != nil && (s.Lag == nil || *stage.Lag > *s.Lag) {
@@ -195,7 +211,7 @@ func (w *watch) heldInSinks() (longest time.Duration) {
 func (w *watch) describe(n *node) StageStatus {
 	l := &n.load
 	s := StageStatus{
-		Name: n.name, Role: n.role, Plugin: n.plugin, Target: l.label, DeadLetters: n.letters, Workers: n.workers(),
+		Name: n.name, Role: n.role, Plugin: n.plugin, Target: l.label, Plan: l.plan, DeadLetters: n.letters, Workers: n.workers(),
 		BusySeconds: l.busy.Seconds(), BlockedSeconds: l.blocked.Seconds(), HoldingSeconds: l.holding.Seconds(),
 		Lag: w.lag(n), Inputs: []EdgeStatus{}, Tables: []TableStatus{}, Counters: n.meters.Counters(), node: n, fixed: n.whyFixed(),
 	}

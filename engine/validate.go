@@ -36,6 +36,8 @@ type Validation struct {
 	Deliveries []Delivery
 	// Unchecked are the plugins whose tables, and so the checks that need them, await a connection.
 	Unchecked []string
+	// Paths are those that the workers of a pool must share.
+	Paths []LocalPath
 }
 
 // Validate opens the plugins and binds their tables. It changes nothing, and only with connect does
@@ -45,6 +47,13 @@ func (j *Job) Validate(ctx context.Context, connect bool) Validation {
 	warn := j.warnOnce(func(w *config.Problem) { v.Problems = append(v.Problems, w) })
 	p, problems := j.openPipeline(surroundings{offline: !connect, warn: warn, log: slog.New(slog.DiscardHandler), stdout: io.Discard})
 	v.Problems = append(v.Problems, problems...)
+	for _, s := range p.stages {
+		if local, ok := s.Impl.(sdk.Local); ok {
+			for _, path := range local.LocalPaths() {
+				v.Paths = append(v.Paths, LocalPath{s.name, path, s.role == sdk.SinkRole})
+			}
+		}
+	}
 	for _, s := range p.sources {
 		v.add(s.pos, p.bindSource(ctx, s, nil))
 		for _, t := range s.tables() {

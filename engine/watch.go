@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,11 +40,12 @@ type watch struct {
 	checkpoints int64
 	recent      []Checkpoint
 	warnings    []Warning
+	workers     []WorkerStatus
 }
 
 // load is what has been measured of one block of the job. The watch's lock guards it.
 type load struct {
-	label                  string
+	label, plan            string
 	busy, blocked, holding time.Duration
 	// inReaders is the part of busy that was spent in readers' goroutines.
 	inReaders time.Duration
@@ -144,6 +146,25 @@ func (w *watch) passed(n *node, b table.Batch) {
 		n.load.table(name).rows += int64(b.Len())
 		w.lastRow = w.at
 	})
+}
+
+// addCounts takes in what another worker has moved, and returns the rows that it read.
+func (w *watch) addCounts(p *pipeline, counts []Count) (read int64) {
+	w.update(func() {
+		for _, count := range counts {
+			stages := p.sources
+			if count.Sink {
+				stages = p.sinks
+			} else {
+				read += count.Rows.Moved
+			}
+			t := stages[slices.IndexFunc(stages, func(s *stage) bool { return s.id == count.Plugin })].load.table(count.Table)
+			if t.rows, t.rejected = t.rows+count.Rows.Moved, t.rejected+count.Rows.Skipped; count.Sink {
+				t.rows += count.Rows.Skipped
+			}
+		}
+	})
+	return read
 }
 
 // handed counts rows on an edge of the graph.

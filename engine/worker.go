@@ -9,7 +9,6 @@ import (
 
 	"nexus/engine/checkpoint"
 	"nexus/sdk"
-	"nexus/table"
 )
 
 // worker moves the rows of one attempt: it runs the readers and the writers, and cuts epochs.
@@ -52,17 +51,12 @@ func startWorker(ctx context.Context, settings *Settings, p *pipeline, record *c
 		in.sink.writers.place(in.delivery)
 	}
 	for _, s := range p.sources {
-		pool := &readerPool{worker: w, source: s, limiter: newLimiter(settings, s), busy: make([]bool, s.parallelism), pruned: map[*table.Table]*pruned{}, live: map[*reading]bool{}}
+		pool := &readerPool{worker: w, source: s, limiter: newLimiter(settings, s), busy: make([]bool, s.parallelism), live: map[*reading]bool{}}
 		for _, f := range s.flows {
 			f.eachDelivery(func(d *delivery) { d.sink.writers.place(d) })
 			pool.flows.Store(f.table, f)
-			if h := s.job.handlers[sdk.TransformRole]; h != nil && h.withData { // a dead letter has the whole row
-				continue
-			}
-			if p := prune(s, f); p != nil {
-				pool.pruned[p.narrow] = p
-			}
 		}
+		s.prune()
 		w.readers[s.id] = pool
 	}
 	return w
@@ -101,6 +95,16 @@ func (w *worker) nextEvent() (e Event, ok bool) {
 		e, w.events = w.events[0], w.events[1:]
 	}
 	return e, ok
+}
+
+// load counts the splits that no reader has begun, and all that have not ended.
+func (w *worker) load() (waiting, open int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, pool := range w.readers {
+		waiting += len(pool.waiting)
+	}
+	return waiting, w.reading
 }
 
 // assign starts reading splits. They are counted together, so that no source seems the last to end

@@ -1,17 +1,21 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
 	icetable "github.com/apache/iceberg-go/table"
 
 	"nexus/plugins/internal/icebergcatalog"
+	"nexus/sdk"
 )
 
 // Connection is a catalog that is opened when it is first needed.
 type Connection struct {
 	Options icebergcatalog.Options
+	// Fence is checked before each commit, which holds only for a version that was loaded earlier.
+	Fence sdk.Fence
 
 	mu      sync.Mutex
 	catalog *icebergcatalog.Catalog
@@ -39,7 +43,7 @@ func (c *Connection) LoadTable(ctx context.Context, id icetable.Identifier) (*ic
 // CommitTable implements Catalog.
 func (c *Connection) CommitTable(ctx context.Context, id icetable.Identifier, needs []icetable.Requirement, updates []icetable.Update) (icetable.Metadata, string, error) {
 	catalog, err := c.Open(ctx)
-	if err != nil {
+	if err := cmp.Or(err, c.Fence.Check()); err != nil {
 		return nil, "", err
 	}
 	return catalog.CommitTable(ctx, id, needs, updates)

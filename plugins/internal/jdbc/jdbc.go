@@ -31,6 +31,8 @@ type Pool struct {
 	*database.Endpoint
 	access   sqlite.Access
 	patience database.Patience
+	// fence is nil unless a sink writes for a pool of workers.
+	fence *fence
 
 	mu   sync.Mutex
 	idle map[place][]database.Conn
@@ -70,6 +72,9 @@ func NewPool(o *Options, env sdk.Env, role sdk.Role) (*Pool, error) {
 	p := &Pool{Endpoint: e, access: sqlite.Read, patience: database.Patience{Limit: tries * e.ConnectTimeout, Log: env.Log}, idle: map[place][]database.Conn{}}
 	if role == sdk.SinkRole {
 		p.access = sqlite.Look
+	}
+	if role == sdk.SinkRole && env.Fence.Term != "" {
+		p.fence = &fence{Fence: env.Fence, job: env.Job}
 	}
 	return p, nil
 }
@@ -131,7 +136,7 @@ func (p *Pool) With(ctx context.Context, use Use, work func(database.Conn) error
 	return patience.Try(ctx, func() (err error) {
 		conn := p.take(ctx, at, use.Patient)
 		if conn == nil {
-			if conn, err = p.dial(ctx, at); err != nil {
+			if conn, err = p.admit(ctx, at); err != nil {
 				return err
 			}
 		}

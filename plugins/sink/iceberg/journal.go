@@ -100,6 +100,9 @@ func (s *sink) sweep(ctx context.Context, folder string, keep []string) error {
 			}
 		}
 	}
+	if err := s.env.Fence.Check(); err != nil {
+		return err
+	}
 	for name, stray := range paths {
 		if err := s.removeStray(ctx, s.targetOf(name), stray); err != nil && !iceberg.IsMissing(err) {
 			return err

@@ -69,7 +69,7 @@ type binding struct {
 
 func open(o Options, env sdk.Env) (sdk.Sink, error) {
 	s := &sink{Options: o, env: env, targets: map[table.Name]*target{}, bindings: map[*table.Table]*binding{}}
-	s.catalog.Options = o.Catalog
+	s.catalog.Options, s.catalog.Fence = o.Catalog, env.Fence
 	return s, o.check(env)
 }
 

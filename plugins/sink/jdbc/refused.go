@@ -70,6 +70,9 @@ func (s *sink) rejectRefused(epoch sdk.Epoch) error {
 		return err
 	}
 	entries, err := os.ReadDir(filepath.Dir(prefix))
+	if err == nil && len(entries) > 0 {
+		err = s.env.Fence.Check()
+	}
 	for i := 0; err == nil && i < len(entries); i++ {
 		path := filepath.Join(filepath.Dir(prefix), entries[i].Name())
 		if rest, own := strings.CutPrefix(path, fmt.Sprint(prefix, epoch.Number, "-")); own && !strings.Contains(rest, ".") {

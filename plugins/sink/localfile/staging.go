@@ -228,7 +228,7 @@ func (s *sink) Discard(ctx context.Context, leftovers sdk.Leftovers) error {
 		areas[area.path], keep[area.file(dropName)], keep[area.file(emptyName)] = true, !leftovers.Over, !leftovers.Over
 	}
 	present, err := v.contents(areas)
-	if err != nil {
+	if err := cmp.Or(err, s.env.Fence.Check()); err != nil {
 		return err
 	}
 	for _, f := range staged {

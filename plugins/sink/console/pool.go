@@ -1,0 +1,6 @@
+package console
+
+import "nexus/table"
+
+// NeedsOneWorker implements sdk.Spreader.
+func (*sink) NeedsOneWorker(*table.Table) string { return "" }

@@ -1,0 +1,4 @@
+package rocketmq
+
+// Portable implements sdk.Portable.
+func (*source) Portable(work) bool { return true }
