@@ -57,6 +57,7 @@ func Execute(ctx context.Context, plugins []sdk.Plugin, args []string, stdout, s
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(stdout, "nexus", version()) },
 	})
 	root.AddCommand(initCommand(plugins), previewCommand(plugins), verifyCommand(plugins))
+	root.AddCommand(workerCommand(plugins), jobsCommand())
 	root.AddCommand(stateCommands(plugins)...)
 	root.AddCommand(contributedCommands(plugins)...)
 	root.SetArgs(args)

@@ -18,6 +18,8 @@ type jobFlags struct {
 	file      string
 	name      string
 	variables []string
+	// parsed is the file, once it is checked.
+	parsed *config.Job
 }
 
 func (f *jobFlags) addTo(command *cobra.Command) {
@@ -49,7 +51,7 @@ func (f *jobFlags) check(command *cobra.Command, plugins []sdk.Plugin, connect b
 		load = sqljob.Load
 	}
 	file, problems := load(f.file, variables)
-	if file == nil {
+	if f.parsed = file; file == nil {
 		return nil, engine.Validation{Problems: problems.Sorted()}, nil
 	}
 	job, more := engine.Compile(file, plugins, f.name)

@@ -20,19 +20,21 @@ import (
 
 type runFlags struct {
 	stateFlags
-	fresh                bool
-	http, logFormat      string
-	progress, stuckAfter time.Duration
+	pool                  poolFlags
+	fresh, detach         bool
+	http, logFormat, cron string
+	progress, stuckAfter  time.Duration
 }
 
 func runCommand(plugins []sdk.Plugin) *cobra.Command {
 	var flags runFlags
 	command := &cobra.Command{
 		Use: "run -c FILE", Short: "Run a job, or resume it after a crash or a stop",
-		Example: "  nexus run -c job.conf\n  nexus run -c daily.conf -i day=2024-01-31\n  nexus run -c stream.conf --http 8080 --log-format json",
+		Example: "  nexus run -c job.conf\n  nexus run -c daily.conf -i day=2024-01-31\n  nexus run -c stream.conf --http 8080 --log-format json\n" +
+			"  nexus run -c job.conf --temporal localhost:7233",
 		RunE: func(command *cobra.Command, _ []string) error {
-			out, err := flags.newOutput(command)
-			if err != nil {
+			out, err := flags.newOutput(command, flags.pool.Address == "")
+			if err := errors.Join(err, flags.checkPoolUse(command)); err != nil {
 				return err
 			}
 			job, validation, err := flags.check(command, plugins, false)
@@ -42,16 +44,35 @@ func runCommand(plugins []sdk.Plugin) *cobra.Command {
 			if out.problems(validation.Problems); validation.Problems.Failed() {
 				return exitError(ExitWrong)
 			}
-			return out.failure(flags.run(command, job, out))
+			name := cmp.Or(job.Settings.Name, flags.name, filepath.Base(flags.file))
+			if flags.pool.Address == "" {
+				return out.failure(flags.run(command, job, name, out))
+			}
+			request, err := flags.newRequest(command.Context(), flags.parsed, job, validation.Paths)
+			if err == nil {
+				err = flags.submit(command.Context(), request, name, out)
+			}
+			return out.failure(err)
 		},
 	}
 	flags.addTo(command)
 	command.Flags().BoolVar(&flags.fresh, "fresh", false, "drop the saved state and start over")
 	command.Flags().StringVar(&flags.http, "http", "", "serve a page, /metrics, /health and /status at [HOST:]PORT (default host: 127.0.0.1)")
-	command.Flags().StringVar(&flags.logFormat, "log-format", "text", "text, or json for one object on each line of standard error")
-	command.Flags().DurationVar(&flags.progress, "progress", 30*time.Second, "the time between lines of progress where there is no terminal; 0 shows no progress anywhere")
 	command.Flags().DurationVar(&flags.stuckAfter, "stuck-after", time.Minute, "how long one step or a source's silence may last before the job counts as stuck")
+	flags.addFollowingTo(command)
+	flags.pool.addTo(command, false)
+	command.Flags().StringVar(&flags.cron, "cron", "", `repeat a BATCH job on the pool, at times in UTC such as "30 2 * * *"`)
 	return command
+}
+
+func (f *runFlags) addLogTo(command *cobra.Command) {
+	command.Flags().StringVar(&f.logFormat, "log-format", "text", "text, or json for one object on each line of standard error")
+}
+
+func (f *runFlags) addFollowingTo(command *cobra.Command) {
+	f.addLogTo(command)
+	command.Flags().DurationVar(&f.progress, "progress", 30*time.Second, "the time between lines of progress where there is no terminal; 0 shows no progress anywhere")
+	command.Flags().BoolVar(&f.detach, "detach", false, "print the job's ID once the pool has accepted it, and return")
 }
 
 // runOutput is where a run writes. live is nil unless it draws its progress on a terminal.
@@ -62,17 +83,18 @@ type runOutput struct {
 	json           bool
 }
 
-func (f *runFlags) newOutput(command *cobra.Command) (*runOutput, error) {
+// newOutput draws progress only for a job that runs here.
+func (f *runFlags) newOutput(command *cobra.Command, here bool) (*runOutput, error) {
 	out := &runOutput{stdout: command.OutOrStdout(), stderr: command.ErrOrStderr(), json: f.logFormat == "json"}
 	switch terminal := asTerminal(out.stderr); {
-	case f.progress < 0 || f.stuckAfter <= 0:
+	case f.progress < 0 || f.stuckAfter <= 0 && command.Flags().Changed("stuck-after"):
 		return nil, errors.New("--progress and --stuck-after take a length of time, such as 30s")
 	case out.json:
 		out.log = slog.New(slog.NewJSONHandler(out.stderr, nil))
 		return out, nil
 	case f.logFormat != "text":
 		return nil, errors.New("--log-format takes text or json")
-	case terminal != nil && f.progress > 0:
+	case here && terminal != nil && f.progress > 0:
 		out.live = &screen{terminal: terminal}
 		if out.stderr = (above{out.live, out.stderr}); asTerminal(out.stdout) != nil {
 			out.stdout = above{out.live, out.stdout}
@@ -104,7 +126,7 @@ func (o *runOutput) failure(err error) error {
 	return reportFailure(o.stderr, err)
 }
 
-func (f *runFlags) run(command *cobra.Command, job *engine.Job, out *runOutput) (err error) {
+func (f *runFlags) run(command *cobra.Command, job *engine.Job, name string, out *runOutput) (err error) {
 	root, err := f.root()
 	if err != nil {
 		return err
@@ -114,7 +136,6 @@ func (f *runFlags) run(command *cobra.Command, job *engine.Job, out *runOutput) 
 		return err
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
-	name := cmp.Or(job.Settings.Name, f.name, filepath.Base(f.file))
 	m := monitor.New(job, name, f.stuckAfter)
 	if f.http != "" {
 		listener, err := monitor.Listen(f.http)
@@ -129,12 +150,18 @@ func (f *runFlags) run(command *cobra.Command, job *engine.Job, out *runOutput) 
 	}
 	stop := follow(m, out.live, out.log, f.progress)
 	report, err := job.Run(store.While(command.Context()), engine.RunOptions{Store: store, Fresh: f.fresh, Log: out.log, Stdout: out.stdout})
-	if stop(); err == nil && out.json {
-		logSummary(out.log, name, &report)
-	} else if err == nil {
-		printSummary(out.stderr, name, &report)
+	if stop(); err == nil {
+		out.summary(name, &report)
 	}
 	return err
+}
+
+func (o *runOutput) summary(name string, report *engine.Report) {
+	if o.json {
+		logSummary(o.log, name, report)
+	} else {
+		printSummary(o.stderr, name, report)
+	}
 }
 
 func reportFailure(stderr io.Writer, err error) error {
@@ -142,7 +169,7 @@ func reportFailure(stderr io.Writer, err error) error {
 		return nil
 	}
 	fmt.Fprintln(stderr, "error:", printable(err.Error()))
-	if _, inJobFile := errors.AsType[*config.Problem](err); inJobFile {
+	if engine.NewFailure(err).InJobFile {
 		return exitError(ExitWrong)
 	}
 	return exitError(ExitFailed)

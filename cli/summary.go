@@ -16,7 +16,7 @@ import (
 
 // bottleneckOf is nil for a job too short to have one worth naming.
 func bottleneckOf(report *engine.Report) *engine.Bottleneck {
-	if report.Elapsed < time.Second/2 {
+	if report.Elapsed < time.Second/2 || len(report.Status.Stages) == 0 {
 		return nil
 	}
 	return report.Status.Bottleneck(nil)

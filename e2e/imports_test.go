@@ -19,6 +19,7 @@ var mayImport = [][2]string{
 	{`monitor`, `sdk|engine.*`},
 	{`cli`, `config|table|sdk|sqljob|engine.*|storage.*|monitor|verify|plugins/values`},
 	{`sdk/sdktest`, `config|table|sdk|sqljob|engine.*`},
+	{`engine/temporal`, `config|sdk|engine|engine/checkpoint|storage`},
 	{`engine.*`, `config|table|sdk|engine/checkpoint|storage.*`},
 	{`plugins/.+`, `table|query|sdk|storage.*|plugins/internal/.+`},
 	{`plugins`, `sdk|plugins/(source|transform|sink)/.+`},

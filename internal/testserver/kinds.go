@@ -25,7 +25,7 @@ type Kind struct {
 }
 
 // Kinds lists the servers that Nexus is tested with.
-var Kinds = []Kind{rocketMQKind, kafkaKind, mySQLKind, postgresKind, clickHouseKind, hadoopKind, s3Kind}
+var Kinds = []Kind{rocketMQKind, kafkaKind, mySQLKind, postgresKind, clickHouseKind, hadoopKind, s3Kind, temporalKind}
 
 // Start starts a server for one test, and ends it with the test.
 func Start[S Server](t testing.TB, start func(dir string) (S, error)) S {
