@@ -7,10 +7,11 @@ import (
 )
 
 // batchFactor is how many times the usual size a plugin's batches have. A transform that asks a server
-// about each batch asks for a key once, however many rows have it.
-func (n *node) batchFactor() int {
+// about each batch asks for a key once, however many rows have it. A stream keeps the usual size, since it
+// has a reader for each of its splits.
+func (j *Job) batchFactor(n *node) int {
 	const beforeAnAsker = 24
-	if n.role == sdk.SourceRole && n.feedsAnAsker() {
+	if n.role == sdk.SourceRole && !j.Settings.Streaming() && n.feedsAnAsker() {
 		return beforeAnAsker
 	}
 	return 1

@@ -99,7 +99,7 @@ func (j *Job) openPipeline(around surroundings) (*pipeline, config.Problems) {
 		env := sdk.Env{
 			Job: j.ID, Output: cmp.Or(n.common.Output, "default"), Streaming: j.Settings.Streaming(), Offline: around.offline, Resumed: around.resumed,
 			Inputs: n.inputNames(), Functions: j.functions, Parallelism: n.parallelism, WrittenParallelism: n.writtenParallelism,
-			BatchRows: limitedBatch(n.batchFactor()*defaultBatchRows, j.Settings.RowsLimit), BatchBytes: limitedBatch(n.batchFactor()*defaultBatchBytes, j.Settings.BytesLimit),
+			BatchRows: limitedBatch(j.batchFactor(n)*defaultBatchRows, j.Settings.RowsLimit), BatchBytes: limitedBatch(j.batchFactor(n)*defaultBatchBytes, j.Settings.BytesLimit),
 			Meters: &n.meters, Warn: around.warn, Log: s.log, Stdout: around.stdout, StateDir: around.stateDir, Feeds: p.feeds,
 			InCommit: rejecter{s, s, &p.late.counts, &p.late.box}, Tolerant: s.handler != nil, Checkpoint: p.saved.Load, Persist: around.persist, Fence: around.fence,
 		}

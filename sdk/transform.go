@@ -22,7 +22,7 @@ type Selective interface {
 
 // Asker is the options of a transform that may wait for a server once in each batch.
 type Asker interface {
-	// WantsLargeBatches has the sources before the transform make their batches many times the usual size.
+	// WantsLargeBatches has the sources of a BATCH job make the transform's batches many times the usual size.
 	WantsLargeBatches() bool
 }
 

@@ -178,22 +178,26 @@ public class RocketMQClient {
     out.println("> " + count + " " + (System.nanoTime() - wall) + " " + (system.getProcessCpuTime() - cpu));
   }
 
-  /** time-send TOPIC FILE sends each line asynchronously, with 256 in flight. */
+  /** time-send TOPIC FILE sends each line asynchronously, with 256 in flight, and again those that a busy broker turns away. */
   static void timeSend(String topic, String file) throws Exception {
     List<byte[]> bodies = Files.lines(Path.of(file)).map(line -> line.getBytes(StandardCharsets.UTF_8)).toList();
     producer.setCompressMsgBodyOverHowmuch(Integer.MAX_VALUE);
     timed(() -> {
       var window = new Semaphore(256);
       var sent = new AtomicLong();
-      var callback = new SendCallback() {
-        public void onSuccess(SendResult result) { sent.incrementAndGet(); window.release(); }
-        public void onException(Throwable failure) { window.release(); }
-      };
-      for (byte[] body : bodies) {
-        window.acquire();
-        producer.send(new Message(topic, body), callback);
+      for (List<byte[]> left = bodies; !left.isEmpty(); ) {
+        List<byte[]> refused = Collections.synchronizedList(new ArrayList<>());
+        for (byte[] body : left) {
+          window.acquire();
+          producer.send(new Message(topic, body), new SendCallback() {
+            public void onSuccess(SendResult result) { sent.incrementAndGet(); window.release(); }
+            public void onException(Throwable failure) { refused.add(body); window.release(); }
+          });
+        }
+        window.acquire(256);
+        window.release(256);
+        left = refused.size() < left.size() ? refused : List.of();
       }
-      window.acquire(256);
       return sent.get();
     });
   }

@@ -21,6 +21,8 @@ type answer struct {
 	// bytesPerRow is for a row of the usual size. large has the others.
 	bytesPerRow int
 	large       map[int32]int
+	// packed is set for a whole table.
+	packed *packed
 	// kept counts the rows that an LRU cache still refers to, under its lock.
 	kept int
 }
@@ -54,12 +56,7 @@ func newAnswer(b table.Batch) *answer {
 func mayHaveLarge(columns []table.Vector, large int) bool {
 	for i := range columns {
 		if id := columns[i].Type.ID; id == table.String || id == table.Bytes {
-			_, offsets := columns[i].Strings()
-			var longest int32
-			for row := range columns[i].Len() {
-				longest = max(longest, offsets[row+1]-offsets[row])
-			}
-			large -= int(longest)
+			large -= longest(&columns[i])
 		} else if columns[i].Type.Nested() {
 			return true
 		}
@@ -106,7 +103,10 @@ func (l *Lookup) ask(ctx context.Context, wanted Wanted) (found *index, err erro
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", l.whole.Name, err)
 	}
-	return newIndex(rows.Batch(), len(l.on)), nil
+	if found = newIndex(rows.Batch(), len(l.on)); wanted.Range == nil && wanted.Keys.Len() == 0 {
+		found.packed = pack(found.answer, len(l.on))
+	}
+	return found, nil
 }
 
 func (l *Lookup) tooLarge(keys table.Batch) error {

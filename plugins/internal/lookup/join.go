@@ -120,17 +120,24 @@ func (j *join) emit(b table.Batch, matches []match, out sdk.Output) error {
 		return j.emit(b.Slice(middle, b.Len()), matches[middle:], out)
 	}
 	arrays := slices.Clip(b.Rows.Columns())
+	sole := matches[0].in
+	if slices.ContainsFunc(matches, func(m match) bool { return m.in != sole }) {
+		sole = nil
+	}
 	for i, c := range j.added {
-		arrays = append(arrays, gather(c.Type, len(j.key)+i, matches))
+		arrays = append(arrays, gather(c.Type, len(j.key)+i, matches, sole))
 	}
 	b.Table, b.Rows = j.out, table.NewBatch(j.out, arrays, b.Len()).Rows
 	return out.Emit(b)
 }
 
-func gather(t table.Type, column int, matches []match) arrow.Array {
+// gather is quicker where every match is in one answer, which in is then.
+func gather(t table.Type, column int, matches []match, in *answer) arrow.Array {
+	if in != nil && in.packed != nil && in.packed.fields[column].width > 0 {
+		return in.packed.gather(column, matches)
+	}
 	built := table.NewBuilder(t)
-	in := matches[0].in
-	if in == nil || t.ID != table.String || in.columns[column].HasNulls() || slices.ContainsFunc(matches, func(m match) bool { return m.in != in }) {
+	if in == nil || t.ID != table.String || in.columns[column].HasNulls() {
 		size := 0
 		for i := 0; i < len(matches) && t.ID == table.String; i++ {
 			if m := matches[i]; m.rows > 0 {
