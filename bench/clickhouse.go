@@ -29,13 +29,15 @@ func onTheNativePort(r route) []contender {
 type warehouse struct {
 	*bench
 	*testserver.ClickHouse
+	// digests are by the server's own hash of some rows, which is much quicker to have.
+	digests map[string]string
 }
 
 func (s *sites) warehouse() warehouse { return s.clickHouse.store.(warehouse) }
 
 func (b *bench) startClickHouse() (store, error) {
 	server, err := startServer(b, testserver.StartOldClickHouse)
-	return warehouse{b, server}, err
+	return warehouse{b, server, map[string]string{}}, err
 }
 
 func (w warehouse) run(statements ...string) error {
@@ -61,10 +63,12 @@ func (w warehouse) sink(d dataset) string {
 
 var clickHouseTypes = strings.NewReplacer("BIGINT", "Int64", "INTEGER", "Int32", "VARCHAR", "String", "DECIMAL", "Decimal", "DOUBLE", "Float64", "TIMESTAMP", "DateTime('UTC')", "DATE", "Date")
 
+func nullable(c column) bool { return strings.HasPrefix(c.value, "CASE") }
+
 // empty makes a new table, so that no run pays for the merges of another.
 func (w warehouse) empty(d dataset) error {
 	return w.run("DROP TABLE IF EXISTS "+d.table(), "CREATE TABLE "+d.table()+" ("+d.join(func(c column) string {
-		if strings.HasPrefix(c.value, "CASE") {
+		if nullable(c) {
 			return c.name + " Nullable(" + clickHouseTypes.Replace(c.duck) + ")"
 		}
 		return c.name + " " + clickHouseTypes.Replace(c.duck)
@@ -84,10 +88,22 @@ func (w warehouse) client(sql, redirection, path string) (cost, error) {
 func (w warehouse) digest(d dataset) (string, error) { return w.digestOfRows(d, d.table()) }
 
 func (w warehouse) digestOfRows(d dataset, from string) (string, error) {
-	return w.dumped(d, "json", func(path string) error {
-		_, err := w.client("SELECT "+d.join(func(c column) string { return c.name })+" FROM "+from+" FORMAT JSONEachRow", ">", path)
-		return err
-	})
+	hash, err := w.Ask("default", "SELECT count(), sum(cityHash64("+d.join(func(c column) string {
+		if nullable(c) || strings.HasPrefix(c.duck, "DECIMAL") {
+			return "ifNull(toString(" + c.name + "), '')"
+		}
+		return c.name
+	})+")) FROM "+from)
+	if err != nil {
+		return "", err
+	}
+	if w.digests[hash[0]] == "" {
+		w.digests[hash[0]], err = w.dumped(d, "json", func(path string) error {
+			_, err := w.client("SELECT "+d.join(func(c column) string { return c.name })+" FROM "+from+" FORMAT JSONEachRow", ">", path)
+			return err
+		})
+	}
+	return w.digests[hash[0]], err
 }
 
 func (w warehouse) readers(d dataset) []bareClient {

@@ -22,8 +22,6 @@ type Block struct {
 	Table   table.Name    `json:"table"`
 	Rows    int           `json:"rows"`
 	Columns []BlockColumn `json:"columns"`
-	// Spilled is the size of the pieces in store.
-	Spilled int64 `json:"spilled,omitempty"`
 	store   Store
 }
 
@@ -32,7 +30,7 @@ type BlockColumn struct {
 	Name string `json:"name"`
 	Type string `json:"type"`
 	Size int    `json:"size"`
-	// Stored has the places of the column's pieces. Otherwise data has it, in Size bytes.
+	// Stored has the places of the column's pieces, if it was spilled. Otherwise data has it.
 	Stored []int64 `json:"stored,omitempty"`
 	data   [][]byte
 }
@@ -53,8 +51,9 @@ func ParseFrame(frame []byte) (*Block, error) {
 	err := json.Unmarshal(frame[4:end], b)
 	data := frame[end:]
 	for i := range b.Columns {
-		c := &b.Columns[i]
-		c.data, data = [][]byte{data[:c.Size]}, data[c.Size:]
+		if c := &b.Columns[i]; c.Stored == nil {
+			c.data, data = [][]byte{data[:c.Size]}, data[c.Size:]
+		}
 	}
 	return b, err
 }
@@ -74,10 +73,13 @@ func (b *Block) native(stored *pieces) (_ io.Reader, size int64) {
 	add(binary.AppendUvarint(binary.AppendUvarint(nil, uint64(len(b.Columns))), uint64(b.Rows)))
 	for _, c := range b.Columns {
 		add(appendString(appendString(nil, c.Name), c.Type))
-		add(c.data...)
-		readers = append(readers, &piecesReader{pieces: stored, places: c.Stored})
+		if c.Stored == nil {
+			add(c.data...)
+		} else {
+			readers, size = append(readers, &piecesReader{pieces: stored, places: c.Stored}), size+int64(c.Size)
+		}
 	}
-	return io.MultiReader(readers...), size + b.Spilled
+	return io.MultiReader(readers...), size
 }
 
 // Decode returns a loaded block's rows, and the feeds that encode them just so again.
@@ -139,7 +141,6 @@ type Packer struct {
 	name     table.Name
 	feeds    []Feed
 	encoders []*encoder
-	spilled  int64
 }
 
 // NewPacker returns an empty Packer for a table.
@@ -187,10 +188,12 @@ func (p *Packer) Rows() int { return p.encoders[0].count }
 
 // Block returns the rows so far. It shares the packer's memory until Reset. If any were spilled, all must be.
 func (p *Packer) Block() *Block {
-	b := &Block{Table: p.name, Rows: p.Rows(), Spilled: p.spilled}
+	b := &Block{Table: p.name, Rows: p.Rows()}
 	for i, e := range p.encoders {
 		c := BlockColumn{Name: p.feeds[i].To.Name, Type: e.wire(), data: e.streams(nil)}
-		e.each(func(e *encoder) { c.Stored = append(append(c.Stored, e.stored[0]...), e.stored[1]...) })
+		e.each(func(e *encoder) {
+			c.Stored, c.Size = slices.Concat(c.Stored, e.stored[0], e.stored[1]), c.Size+e.spilled
+		})
 		for _, part := range c.data {
 			c.Size += len(part)
 		}
@@ -201,9 +204,10 @@ func (p *Packer) Block() *Block {
 
 // Reset empties the packer, and keeps its memory.
 func (p *Packer) Reset() {
-	p.spilled = 0
 	for _, e := range p.encoders {
-		e.each(func(e *encoder) { e.nulls, e.data, e.stored, e.count = e.nulls[:0], e.data[:0], [2][]int64{}, 0 })
+		e.each(func(e *encoder) {
+			e.nulls, e.data, e.stored, e.spilled, e.count = e.nulls[:0], e.data[:0], [2][]int64{}, 0, 0
+		})
 	}
 }
 

@@ -26,8 +26,9 @@ type encoder struct {
 	nulls, data []byte
 	children    []*encoder
 	count       int
-	// stored has the places of what has been spilled from nulls and from data.
-	stored [2][]int64
+	// stored has the places of what has been spilled from nulls and from data, and spilled its size.
+	stored  [2][]int64
+	spilled int
 
 	clock             clock
 	firstDay, lastDay int64

@@ -16,7 +16,7 @@ type Store interface {
 // Spill hands the values so far to put, which returns their place in a Store. Their memory is used again.
 func (p *Packer) Spill(put func(piece []byte) (at int64, err error)) error {
 	for _, e := range p.encoders {
-		if err := e.spill(put, &p.spilled); err != nil {
+		if err := e.spill(put); err != nil {
 			return err
 		}
 	}
@@ -24,7 +24,7 @@ func (p *Packer) Spill(put func(piece []byte) (at int64, err error)) error {
 }
 
 // spill leaves count as it is, so that the ends of later arrays still count from the block's start.
-func (e *encoder) spill(put func([]byte) (int64, error), size *int64) error {
+func (e *encoder) spill(put func([]byte) (int64, error)) error {
 	for i, stream := range []*[]byte{&e.nulls, &e.data} {
 		if len(*stream) == 0 {
 			continue
@@ -33,10 +33,10 @@ func (e *encoder) spill(put func([]byte) (int64, error), size *int64) error {
 		if err != nil {
 			return err
 		}
-		*size, e.stored[i], *stream = *size+int64(len(*stream)), append(e.stored[i], at), (*stream)[:0]
+		e.spilled, e.stored[i], *stream = e.spilled+len(*stream), append(e.stored[i], at), (*stream)[:0]
 	}
 	for _, child := range e.children {
-		if err := child.spill(put, size); err != nil {
+		if err := child.spill(put); err != nil {
 			return err
 		}
 	}
@@ -60,12 +60,15 @@ func (b *Block) Loaded() (_ *Block, err error) {
 		c := &loaded.Columns[i]
 		var data []byte
 		data, err = b.appendColumn(nil, c)
-		c.data, c.Size, c.Stored = [][]byte{data}, len(data), nil
+		c.data, c.Stored = [][]byte{data}, nil
 	}
 	return loaded, err
 }
 
 func (b *Block) appendColumn(dst []byte, c *BlockColumn) (_ []byte, err error) {
+	if cap(dst)-len(dst) < c.Size { // just so much, where append would add a quarter
+		dst = append(make([]byte, 0, len(dst)+c.Size), dst...)
+	}
 	for i := 0; err == nil && i < len(c.Stored); i++ {
 		dst, err = b.store.AppendFrame(dst, c.Stored[i])
 	}

@@ -85,8 +85,8 @@ func TestABlockThatHasLostAPieceInsertsNothing(t *testing.T) {
 		s, err := client.Connect(t.Context())
 		tier.Check(t, err)
 		store := &shelf{{1, 2}, {3}}
-		block := &Block{Table: table.Name{Database: db.Database, Table: "t"}, Rows: 3, Spilled: 3, store: store,
-			Columns: []BlockColumn{{Name: "n", Type: "Int8", Stored: []int64{0, 1}}}}
+		block := &Block{Table: table.Name{Database: db.Database, Table: "t"}, Rows: 3, store: store,
+			Columns: []BlockColumn{{Name: "n", Type: "Int8", Size: 3, Stored: []int64{0, 1}}}}
 		tier.Check(t, s.Insert(t.Context(), block, "whole"))
 		*store = (*store)[:1]
 		if err := s.Insert(t.Context(), block, "cut"); !errors.Is(err, errLost) {

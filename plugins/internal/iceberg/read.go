@@ -77,7 +77,7 @@ type fileReader struct {
 
 // Read calls each with the rows of a span, in order.
 func (v *Version) Read(f *File, p *Projection, span Span, each func(Rows) error) error {
-	const firstBatchRows = 64 // until it is known how large rows are
+	const firstBatchRows = 8 // until it is known how large rows are
 	if err := f.Readable(); err != nil {
 		return err
 	}
