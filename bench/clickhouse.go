@@ -108,7 +108,7 @@ func (w warehouse) digestOfRows(d dataset, from string) (string, error) {
 
 func (w warehouse) readers(d dataset) []bareClient {
 	return []bareClient{{"clickhouse-client, to a Native file", func() (cost, error) {
-		return w.client("SELECT * FROM "+d.table()+" FORMAT Native", ">", filepath.Join(w.scratch, "read.native"))
+		return w.client("SELECT * FROM "+d.table()+" FORMAT Native", ">", filepath.Join(filepath.Dir(w.Log), "read.native"))
 	}}}
 }
 
@@ -121,7 +121,7 @@ func (w warehouse) load(d dataset) error {
 }
 
 func (w warehouse) writers(d dataset) []bareClient {
-	native := filepath.Join(w.serverFolder(), d.table()+".native")
+	native := filepath.Join(filepath.Dir(w.Log), d.table()+".native")
 	export := after(func() error {
 		if _, err := os.Stat(native); err == nil {
 			return nil

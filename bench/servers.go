@@ -32,6 +32,7 @@ type site struct {
 
 	store   store
 	servers []testserver.Server
+	folders []string
 	// holds has the tables that equal their data sets.
 	holds map[string]bool
 }
@@ -84,17 +85,21 @@ func (s *sites) use(needed ...*site) error {
 			server.Close()
 		}
 		s.servers = slices.DeleteFunc(s.servers, func(server testserver.Server) bool { return slices.Contains(s.lone.servers, server) })
+		for _, dir := range s.lone.folders {
+			_ = os.RemoveAll(dir) // what is left goes with the scratch folder
+		}
 		s.lone.store, s.lone = nil, nil
 	}
 	for _, site := range needed {
 		if site.store != nil {
 			continue
 		}
-		before := len(s.servers)
+		before, earlier := len(s.servers), s.serverFolders()
 		opened, err := site.open()
 		if err != nil {
 			return err
 		}
+		site.folders = slices.DeleteFunc(s.serverFolders(), func(dir string) bool { return slices.Contains(earlier, dir) })
 		if site.store, site.servers, site.holds = opened, slices.Clone(s.servers[before:]), map[string]bool{}; site.busy {
 			s.lone = site
 		}
@@ -103,6 +108,11 @@ func (s *sites) use(needed ...*site) error {
 }
 
 func (b *bench) serverFolder() string { return filepath.Join(b.scratch, "servers") }
+
+func (b *bench) serverFolders() []string {
+	dirs, _ := filepath.Glob(filepath.Join(b.serverFolder(), "*")) // the pattern is valid
+	return dirs
+}
 
 func startServer[S testserver.Server](b *bench, start func(dir string) (S, error)) (server S, err error) {
 	dir, err := b.newServerFolder()

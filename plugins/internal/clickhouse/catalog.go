@@ -123,8 +123,27 @@ func (s *Server) Describe(ctx context.Context, name table.Name) (_ *Table, err e
 	return t, s.describeEngine(ctx, t, name)
 }
 
+// engineOf returns the engine's name, its whole clause, the sorting key and the partition key, or no row.
+func (s *Server) engineOf(ctx context.Context, name table.Name) ([][]string, error) {
+	query := ", sorting_key, partition_key FROM system.tables WHERE database = " + Literal(name.Database) + " AND name = " + Literal(name.Table)
+	if s.Since(20, 0) {
+		return s.Texts(ctx, "SELECT engine, engine_full"+query)
+	}
+	// For engine_full, an old server would parse the definition of every table in the database.
+	rows, err := s.Texts(ctx, "SELECT engine, ''"+query)
+	if err != nil || len(rows) == 0 || rows[0][0] != "Distributed" && !strings.HasSuffix(rows[0][0], "ReplacingMergeTree") {
+		return rows, err
+	}
+	created, err := s.Texts(ctx, "SHOW CREATE TABLE "+Path(name))
+	if len(created) > 0 {
+		const lead = " ENGINE = "
+		rows[0][1] = created[0][0][strings.LastIndex(created[0][0], lead+rows[0][0])+len(lead):]
+	}
+	return rows, err
+}
+
 func (s *Server) describeEngine(ctx context.Context, t *Table, stored table.Name) error {
-	rows, err := s.Texts(ctx, "SELECT engine, engine_full, sorting_key, partition_key FROM system.tables WHERE database = "+Literal(stored.Database)+" AND name = "+Literal(stored.Table))
+	rows, err := s.engineOf(ctx, stored)
 	if err != nil || len(rows) == 0 {
 		return err
 	}

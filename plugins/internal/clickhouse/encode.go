@@ -52,6 +52,10 @@ func (e *encoder) add(v *table.Vector, from, to int, fail func(i int, cause erro
 		return
 	}
 	for i := from; i < to; i++ {
+		if v.IsNull(i) && e.Nullable && e.children == nil && e.kind != enum {
+			i += e.addNulls(v, i, to) - 1
+			continue
+		}
 		if v.IsNull(i) {
 			if e.zero(); !e.Nullable {
 				fail(i, ErrNull)
@@ -69,6 +73,16 @@ func (e *encoder) add(v *table.Vector, from, to int, fail func(i int, cause erro
 			e.nulls = append(e.nulls, 0)
 		}
 	}
+}
+
+// addNulls appends the run of NULLs that starts at from, and returns its length.
+func (e *encoder) addNulls(v *table.Vector, from, to int) (count int) {
+	nulls := e.nulls
+	for ; from+count < to && v.IsNull(from+count); count++ {
+		nulls = append(nulls, 1)
+	}
+	e.nulls, e.data, e.count = nulls, append(e.data, make([]byte, count*max(e.width, 1))...), e.count+count
+	return count
 }
 
 func (e *encoder) addAtOnce(v *table.Vector, from, to int) bool {
