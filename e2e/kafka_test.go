@@ -83,11 +83,11 @@ func countedIDs(rows int) string {
 func TestChangesReachClickHouseThroughKafkaAcrossKillsAndABrokerRestart(t *testing.T) {
 	const keys = 5000
 	k, from, to := onKafka(t, 4), mySQL(t).NewDatabase(t), clickHouse(t).NewDatabase(t)
-	from.Run("CREATE TABLE goods (id BIGINT PRIMARY KEY, name VARCHAR(20), price DECIMAL(10,2)); INSERT INTO goods SELECT n, 'new', n / 4 FROM %s WHERE n %% 3 > 0", numbers(keys))
+	from.Run("CREATE TABLE goods (goodsId INT PRIMARY KEY, goodsName VARCHAR(20), goodsPrice DECIMAL(10,2)); INSERT INTO goods SELECT n, 'new', n / 4 FROM %s WHERE n %% 3 > 0", numbers(keys))
 	stop := keepWriting(t, from, time.Millisecond, func(random *rand.Rand) string {
 		statements := []string{
-			"INSERT INTO goods VALUES (%d, 'größe %d', 1.25)", "DELETE FROM goods WHERE id IN (%d, %d)",
-			"UPDATE goods SET id = %d WHERE id = %d", "UPDATE goods SET price = price + 0.01, name = %d WHERE id >= %d ORDER BY id LIMIT 20",
+			"INSERT INTO goods VALUES (%d, 'größe %d', 1.25)", "DELETE FROM goods WHERE goodsId IN (%d, %d)",
+			"UPDATE goods SET goodsId = %d WHERE goodsId = %d", "UPDATE goods SET goodsPrice = goodsPrice + 0.01, goodsName = %d WHERE goodsId >= %d ORDER BY goodsId LIMIT 20",
 		}
 		return fmt.Sprintf(statements[random.IntN(len(statements))], random.IntN(keys), random.IntN(keys))
 	})
@@ -110,7 +110,8 @@ func TestChangesReachClickHouseThroughKafkaAcrossKillsAndABrokerRestart(t *testi
 	}
 	jobs[0].checkpoints(running[0], func() {})
 	stop()
-	running[1].has(to, "SELECT id, name, toInt64(price * 100) FROM goods FINAL ORDER BY id", from.Lines("SELECT id, name, CAST(price * 100 AS SIGNED) FROM goods ORDER BY id")...).stop()
+	running[1].has(to, "SELECT goodsId, goodsName, toInt64(goodsPrice * 100) FROM prices FINAL ORDER BY goodsId",
+		from.Lines("SELECT goodsId, goodsName, CAST(goodsPrice * 100 AS SIGNED) FROM goods ORDER BY goodsId")...).stop()
 	running[0].stop()
 	live := map[string]bool{}
 	for _, m := range k.Read(t, k.topic) { // a doubled or lost change would not follow from the one before

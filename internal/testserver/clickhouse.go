@@ -182,13 +182,22 @@ func (c *ClickHouse) NewDatabase(t testing.TB) *SQL {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _, _ = c.Ask("default", "DROP DATABASE "+name) }) // for a server that outlives the tests
-	ask := func(sql string) (lines []string, err error) {
-		for statement := range strings.SplitSeq(sql, ";\n") {
-			if lines, err = c.Ask(name, statement); err != nil {
-				break
-			}
-		}
-		return lines, err
-	}
+	ask := func(sql string) ([]string, error) { return c.askEach(name, sql) }
 	return &SQL{URL: "jdbc:clickhouse://" + c.HTTP + "/" + name, Database: name, User: c.User, Password: c.Password, t: t, ask: ask}
+}
+
+// askEach runs statements that end with a semicolon and a line end, and returns the rows of the last.
+func (c *ClickHouse) askEach(database, script string) (lines []string, err error) {
+	for statement := range strings.SplitSeq(script, ";\n") {
+		if lines, err = c.Ask(database, statement); err != nil {
+			break
+		}
+	}
+	return lines, err
+}
+
+// RunScript runs statements.
+func (c *ClickHouse) RunScript(script string) error {
+	_, err := c.askEach("default", strings.TrimSpace(script))
+	return err
 }

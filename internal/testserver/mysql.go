@@ -121,12 +121,18 @@ func StartMySQL(dir string, o MySQLOptions) (_ *MySQL, err error) {
 		m.Close()
 		return nil, err
 	}
+	return m, m.RunScript(fmt.Sprintf("SET sql_log_bin = 0; CREATE USER %s IDENTIFIED BY '%s'; GRANT ALL ON *.* TO %[1]s", SQLUser, SQLPassword))
+}
+
+// RunScript runs statements as root.
+func (m *MySQL) RunScript(script string) error {
 	root, err := sql.Open("mysql", m.Source(""))
-	if err == nil {
-		defer root.Close()
-		_, err = root.Exec(fmt.Sprintf("SET sql_log_bin = 0; CREATE USER %s IDENTIFIED BY '%s'; GRANT ALL ON *.* TO %[1]s", SQLUser, SQLPassword))
+	if err != nil {
+		return err
 	}
-	return m, err
+	defer root.Close()
+	_, err = root.Exec(script)
+	return err
 }
 
 // Close implements Server.

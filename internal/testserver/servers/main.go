@@ -66,9 +66,25 @@ func serve() error {
 			return err
 		}
 		defer server.Close()
+		if err := addSamples(server, name); err != nil {
+			return err
+		}
 		fmt.Printf("%s is ready: %s\n", name, address)
 	}
 	fmt.Println("Ctrl-C stops the servers and deletes their data.")
 	<-ctx.Done()
 	return nil
+}
+
+// addSamples gives a database the tables and accounts that the examples name.
+func addSamples(server testserver.Server, name string) error {
+	database, ok := server.(interface{ RunScript(sql string) error })
+	if !ok {
+		return nil
+	}
+	script, err := os.ReadFile("examples/data/" + name + ".sql")
+	if err != nil {
+		return err
+	}
+	return database.RunScript(string(script))
 }
