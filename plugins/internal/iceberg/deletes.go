@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+	"time"
 
 	ice "github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
@@ -76,18 +77,32 @@ func (r Rows) Pick(set Positions, inSet bool) table.Batch {
 	return r.Keep(picked)
 }
 
-// positionCache holds position delete files, each as the positions for each data file.
+// positionCache holds the position delete files that were used last, each as the positions for each data
+// file. A stream replaces these files all the time, so one that goes unused for two turns is forgotten.
 type positionCache struct {
-	mu    sync.Mutex
-	files map[string]map[string][]int64
-	bytes int64
+	mu         sync.Mutex
+	now, older map[string]map[string][]int64
+	bytes      int64
+	turned     time.Time
+}
+
+func (c *positionCache) put(deletes *File, byPath map[string][]int64) {
+	const turn, bytesPerPath = time.Minute, 256
+	if c.bytes > cacheBytes/2 || time.Since(c.turned) > turn {
+		c.now, c.older, c.bytes, c.turned = map[string]map[string][]int64{}, c.now, 0, time.Now()
+	}
+	c.now[deletes.Path], c.bytes = byPath, c.bytes+8*deletes.Rows+bytesPerPath*int64(1+len(byPath))
 }
 
 func (v *Version) positionsIn(deletes *File) (map[string][]int64, error) {
 	c := &v.positions
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if byPath, ok := c.files[deletes.Path]; ok {
+	if byPath, ok := c.now[deletes.Path]; ok {
+		return byPath, nil
+	}
+	if byPath, ok := c.older[deletes.Path]; ok {
+		c.put(deletes, byPath)
 		return byPath, nil
 	}
 	p, _ := NewProjection(v.Name, []ice.NestedField{pathField, positionField}) // their types are known
@@ -110,11 +125,7 @@ func (v *Version) positionsIn(deletes *File) (map[string][]int64, error) {
 	if err != nil {
 		return nil, err
 	}
-	const bytesPerPath = 256
-	if c.files == nil || c.bytes > cacheBytes {
-		c.files, c.bytes = map[string]map[string][]int64{}, 0
-	}
-	c.files[deletes.Path], c.bytes = byPath, c.bytes+8*deletes.Rows+bytesPerPath*int64(1+len(byPath))
+	c.put(deletes, byPath)
 	return byPath, nil
 }
 
