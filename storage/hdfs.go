@@ -71,7 +71,8 @@ func openCluster(host string, p Properties, login *kerberos.Login) (_ *cluster, 
 	if options.Addresses, err = nameNodes(host, conf); err != nil {
 		return nil, err
 	}
-	options.User, options.NamenodeDialFunc, options.DatanodeDialFunc = p.User(), dialImpatiently, dialImpatiently
+	dial := new(dialer).dial
+	options.User, options.NamenodeDialFunc, options.DatanodeDialFunc = p.User(), dial, dial
 	if options.KerberosClient != nil || login.Principal != "" && conf["hadoop.security.authentication"] == "" {
 		principal := cmp.Or(p.First("dfs.namenode.kerberos.principal."+host, "dfs.namenode.kerberos.principal"), "hdfs/_HOST")
 		options.KerberosServicePrincipleName, _, _ = strings.Cut(principal, "@")

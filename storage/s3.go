@@ -56,7 +56,7 @@ func OpenBucket(ctx context.Context, name string, p Properties) (*Bucket, error)
 		return nil, sdk.Permanent(fmt.Errorf("cannot read the AWS settings: %w", err))
 	}
 	b := &Bucket{name: name, transport: settings.HTTPClient.(*awshttp.BuildableClient).GetTransport()}
-	b.transport.DialContext, b.transport.MaxIdleConnsPerHost = dialImpatiently, 64
+	b.transport.DialContext, b.transport.MaxIdleConnsPerHost = new(dialer).dial, 64
 	b.transport.DisableCompression = true // a file with Content-Encoding is read as it is stored
 	b.client = s3.NewFromConfig(settings, func(o *s3.Options) {
 		o.HTTPClient = &http.Client{Transport: b.transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
