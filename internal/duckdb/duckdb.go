@@ -3,12 +3,8 @@
 package duckdb
 
 import (
-	"bytes"
 	_ "embed"
-	"encoding/json"
-	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 
 	"nexus/internal/toolcache"
@@ -35,15 +31,9 @@ func Query(sql string) (Result, error) {
 	if err != nil {
 		return result, err
 	}
-	var stderr bytes.Buffer
-	command := exec.Command(python, "-c", script)
-	command.Stdin, command.Stderr = strings.NewReader(sql), &stderr
-	output, err := command.Output()
-	if err != nil {
-		return result, fmt.Errorf("DuckDB: %w\n%s", err, &stderr)
-	}
-	result.Process = command.ProcessState
-	return result, json.Unmarshal(output, &result)
+	process, err := toolcache.AskPython(python, script, []byte(sql), &result)
+	result.Process = process
+	return result, err
 }
 
 // Quote makes a string literal.

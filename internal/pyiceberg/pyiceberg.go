@@ -2,12 +2,8 @@
 package pyiceberg
 
 import (
-	"bytes"
 	_ "embed"
 	"encoding/json"
-	"fmt"
-	"os/exec"
-	"strings"
 
 	"nexus/internal/duckdb"
 	"nexus/internal/toolcache"
@@ -46,12 +42,6 @@ func Run(queries ...Query) (results [][]string, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	var stderr strings.Builder
-	command := exec.Command(program, "-c", script)
-	command.Stdin, command.Stderr = bytes.NewReader(input), &stderr
-	output, err := command.Output()
-	if err != nil {
-		return nil, fmt.Errorf("PyIceberg: %w\n%s", err, &stderr)
-	}
-	return results, json.Unmarshal(output, &results)
+	_, err = toolcache.AskPython(program, script, input, &results)
+	return results, err
 }

@@ -3,7 +3,9 @@
 package toolcache
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -121,4 +123,16 @@ func Debs(name string, packages ...string) (string, error) {
 		const script = `cd "$0" && apt-get download -qq "$@" && for deb in *.deb; do dpkg -x "$deb" . && rm "$deb" || exit; done`
 		return Run("sh", append([]string{"-c", script, dir}, packages...)...)
 	})
+}
+
+// AskPython runs a script with some input, and reads the JSON that it prints.
+func AskPython[T any](python, script string, input []byte, answer *T) (*os.ProcessState, error) {
+	var stderr bytes.Buffer
+	command := exec.Command(python, "-c", script)
+	command.Stdin, command.Stderr = bytes.NewReader(input), &stderr
+	output, err := command.Output()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w\n%s", python, err, &stderr)
+	}
+	return command.ProcessState, json.Unmarshal(output, answer)
 }

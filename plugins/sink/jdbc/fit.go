@@ -172,16 +172,21 @@ func parseTimes(to table.Type, zone *time.Location) func(*table.Vector) (arrow.A
 
 func shiftTimes(to table.TypeID, shift func(micros int64) int64) func(*table.Vector) (arrow.Array, error) {
 	return func(v *table.Vector) (arrow.Array, error) {
-		b := table.NewBuilder(table.Of(to))
-		for row := range v.Len() {
-			if v.IsNull(row) {
-				b.Null()
-			} else {
-				b.Int(shift(v.Int(row)))
-			}
-		}
-		return b.Finish(), nil
+		return mapValues(v, table.Of(to), func(b *table.Builder, row int) { b.Int(shift(v.Int(row))) }), nil
 	}
+}
+
+// mapValues keeps the NULLs of a column, and has add append a value for each other row.
+func mapValues(v *table.Vector, to table.Type, add func(b *table.Builder, row int)) arrow.Array {
+	b := table.NewBuilder(to)
+	for row := range v.Len() {
+		if v.IsNull(row) {
+			b.Null()
+		} else {
+			add(b, row)
+		}
+	}
+	return b.Finish()
 }
 
 // sameNumbers checks that floats still print as the numbers that they were made from.

@@ -137,15 +137,7 @@ func (s *sink) ownSpelling(from, to table.Column) func(*table.Vector) (arrow.Arr
 
 func mapText(change func([]byte) []byte) func(*table.Vector) (arrow.Array, error) {
 	return func(v *table.Vector) (arrow.Array, error) {
-		b := table.NewBuilder(v.Type)
-		for row := range v.Len() {
-			if v.IsNull(row) {
-				b.Null()
-			} else {
-				b.Bytes(change(v.Bytes(row)))
-			}
-		}
-		return b.Finish(), nil
+		return mapValues(v, v.Type, func(b *table.Builder, row int) { b.Bytes(change(v.Bytes(row))) }), nil
 	}
 }
 
