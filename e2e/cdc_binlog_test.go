@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -61,7 +63,7 @@ func TestAKillInsideALargeStatementLosesAndRepeatsNothing(t *testing.T) {
 		from.Run("CREATE TABLE big (id INT PRIMARY KEY, v INT); INSERT INTO big SELECT n, 0 FROM %s", numbers(rows))
 		start := binlogEnd(from)
 		from.Run("UPDATE big SET v = 1")
-		limit := fmt.Sprint("read_limit.rows_per_second = ", rows)
+		limit := fmt.Sprint("read_limit.rows_per_second = ", rows/10)
 		w := jobIn(t, cdcJob(following+", "+limit, from, start, jdbcSink(to), "LocalFile { path = out, file_format_type = canal_json }"))
 		w.killOften(3, func(int) []string { return nil })
 		if done := to.Text("SELECT COUNT(*) FROM big"); done == fmt.Sprint(rows) {
@@ -101,7 +103,12 @@ func TestAQuietTableOutlivesAPurgeOnlyWhileTheJobRuns(t *testing.T) {
 			p := w.run().says(`{"id":1}`)
 			churn()
 			churn()
-			w.checkpoints(p, func() { from.Run("INSERT INTO busy VALUES (2)") }).kill()
+			from.Run("INSERT INTO busy VALUES (2)")
+			newest := regexp.MustCompile(`binlog\.\d+`).Find([]byte(binlogEnd(from)))
+			p.until("a checkpoint in the newest file", func() bool {
+				saved, _ := os.ReadFile(w.checkpointFile())
+				return bytes.Contains(saved, newest)
+			}).kill()
 			purge()
 			from.Run("INSERT INTO quiet VALUES (2)")
 			sdktest.Equal(t, "changes", w.run().says(`{"id":2}`).stop().printed(), []string{`+I {"id":2}`})
@@ -253,7 +260,7 @@ func TestTablesCanBeAddedAndRemoved(t *testing.T) {
 	from := mySQL(t).NewDatabase(t).Run(`CREATE TABLE a (a INT PRIMARY KEY); CREATE TABLE b (b INT PRIMARY KEY); CREATE TABLE c (c INT PRIMARY KEY);
 		INSERT INTO a VALUES (1); INSERT INTO b VALUES (1); INSERT INTO c VALUES (1)`)
 	w := jobIn(t, cdcJob(following, from, "table-names = [a, b]", "Console {}"))
-	w.run().says(`{"b":1}`).stop()
+	w.run().says(`{"a":1}`).says(`{"b":1}`).stop()
 	from.Run("INSERT INTO a VALUES (2); INSERT INTO b VALUES (2); ALTER TABLE c ADD x INT; INSERT INTO c VALUES (2, 2)")
 	w.rewrite("[a, b]", "[a, c]")
 	p := w.run().says(`{"c":2`)

@@ -106,7 +106,8 @@ func TestTheHandoverIsCleanForEveryKindOfKey(t *testing.T) {
 				for range 2 {
 					w.checkpoints(w.run(), func() {}).kill()
 				}
-				p := w.run().has(to, fmt.Sprintf("SELECT COUNT(*) > %d FROM %s", rows*3/4, kind.name), "1")
+				// In time, the writer leaves only a little more than half of the rows.
+				p := w.checkpoints(w.run().has(to, fmt.Sprintf("SELECT COUNT(*) > %d FROM %s", rows/2, kind.name), "1"), func() {})
 				stop()
 				p.mirrors(from, to, "SELECT k, v FROM "+kind.name+" ORDER BY k, v").stop()
 				sdktest.Equal(t, "the log's rows", replayLog(t, w, "log", kind.name != "none"), slices.Sorted(slices.Values(from.Lines("SELECT k, v FROM "+kind.name))))

@@ -25,7 +25,7 @@ func numberedCSV(rows int) string {
 
 // slowJob reads in.csv at a pace that leaves time to interrupt it.
 func slowJob(mode string) string {
-	return `env { job.mode = ` + mode + `, parallelism = ${cores:2}, checkpoint.interval = 25, read_limit.rows_per_second = ${pace:10000} }
+	return `env { job.mode = ` + mode + `, parallelism = ${cores:2}, checkpoint.interval = 25, read_limit.rows_per_second = ${pace:2000} }
 		source { LocalFile { path = in.csv, file_format_type = csv, file_split_size = 100000 } }
 		sink { LocalFile { path = out, file_format_type = json, data_save_mode = DROP_DATA } }`
 }

@@ -89,7 +89,8 @@ func survivesHang(t *testing.T, cases ...hangCase) {
 		case <-time.After(time.Until(start.Add(4 * patience))):
 		}
 		plugin, _, _ := strings.Cut(c.source+c.sink, " ")
-		t.Logf("%s after %v:\n%s", p.command.Args[1], time.Since(start).Round(time.Second), &p.exits(code, plugin).stderr)
+		_, cause, _ := strings.Cut(p.exits(code, plugin+": ").stdout.String()+p.stderr.String(), plugin+": ")
+		t.Logf("%s ended within %v: %s", p.command.Args[1], time.Since(start).Round(time.Second), cause)
 	}
 	var looks []*process
 	for i := range cases {

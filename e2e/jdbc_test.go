@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	_ "modernc.org/sqlite"
 
@@ -228,7 +227,7 @@ func TestAResumeNeverDoublesARowWithoutAKey(t *testing.T) {
 	rows := tier.Scale(100_000, 1_000_000)
 	from := mySQL(t).NewDatabase(t).Run("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t SELECT n FROM %s", numbers(rows))
 	onEachSystem(t, func(t *testing.T, newDatabase func() *database) {
-		to, limit := newDatabase().Run("CREATE TABLE t (id INT)"), fmt.Sprint("read_limit.rows_per_second = ", rows/8)
+		to, limit := newDatabase().Run("CREATE TABLE t (id INT)"), fmt.Sprint("read_limit.rows_per_second = ", rows/25)
 		w := jobIn(t, jdbcJob("checkpoint.interval = 50, "+limit, from, "table_path = t", jdbcSink(to, "is_exactly_once = true")))
 		w.killOften(tier.Scale(5, 20), func(int) []string { return nil })
 		w.rewrite(limit, "parallelism = 3")
@@ -252,9 +251,10 @@ func TestACommitWithoutAnAnswerIsNotRepeated(t *testing.T) {
 // Case 20.
 func TestIdleConnectionsAreOpenedAgain(t *testing.T) {
 	from, to := mySQL(t).NewDatabase(t).Run("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE n (id INT); INSERT INTO n VALUES (1)"), mySQL(t).NewDatabase(t)
-	from.URL, to.URL = from.URL+"?sessionVariables=wait_timeout=1", to.URL+"?sessionVariables=wait_timeout=1"
+	from.URL, to.URL = from.URL+"?sessionVariables=wait_timeout=5", to.URL+"?sessionVariables=wait_timeout=5"
 	p := jobIn(t, cdcJob(following+", job.retry.times = 0", from, "", jdbcSink(to))).run().mirrors(from, to, "SELECT * FROM n")
-	time.Sleep(2500 * time.Millisecond)
+	p.has(from, fmt.Sprintf("SELECT COUNT(*) <= 1 FROM information_schema.PROCESSLIST WHERE user = '%s' AND db IN ('%s', '%s') AND command NOT LIKE 'Binlog%%'",
+		from.User, from.Database, to.Database), "1") // the source keeps one open
 	from.Run("INSERT INTO t VALUES (1); INSERT INTO n VALUES (2); CREATE TABLE later (id INT PRIMARY KEY)")
 	p.mirrors(from, to, "SELECT * FROM t", "SELECT * FROM n", "SELECT * FROM later").stop()
 }

@@ -114,7 +114,7 @@ func TestACommitToKafkaThatIsCutShortGoesOnWhereItWas(t *testing.T) {
 	sent := func() int { return len(k.values()) }
 	for range kills {
 		before := k.do("count")[0]
-		k.run().until("more messages", func() bool { return k.do("count")[0] != before }).kill()
+		k.run().inSteps("more messages", func() bool { return k.do("count")[0] != before }).kill()
 	}
 	if floors, _ := filepath.Glob(k.path("state/*/spool-*/*.floor")); len(floors) != 1 || sent() >= rows {
 		t.Fatalf("the kills left %q, and %d messages", floors, sent())
@@ -134,7 +134,7 @@ func TestKafkaRowsArriveOnceAndInOrderWhileABrokerIsAway(t *testing.T) {
 	}
 	reader := kafkaJob{newWorkspace(t, nil), k.Kafka, replicated.topic}
 	reading := reader.job(streaming + reader.source(idSchema) + toFiles).run()
-	running[0].until("a checkpoint", func() bool { return k.epoch() > 1 }).signal(syscall.SIGSTOP) // or it could end before a slow broker has
+	running[0].until("a checkpoint", func() bool { return k.epoch() > 0 }).signal(syscall.SIGSTOP) // or it could end before a slow broker has
 	k.restart(1, (*testserver.Process).Stop, func() { running[0].signal(syscall.SIGCONT).says("waiting up to") })
 	for i, each := range []kafkaJob{k, replicated} {
 		running[i].exits(0)

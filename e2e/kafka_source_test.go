@@ -104,7 +104,7 @@ func TestAKafkaBatchEndsAtTheCommittedOffsetsOfItsStart(t *testing.T) {
 	k.Client.Must(t, "begin")
 	k.sendIDs(1, 301, 301)
 	p := k.job("env { parallelism = 8, checkpoint.interval = 50, read_limit.rows_per_second = 100 }\n" + k.source(idSchema) + toFiles).run()
-	p.until("a checkpoint", func() bool { return k.epoch() > 0 })
+	k.underWay(p)
 	k.Client.Must(t, "commit")
 	k.sendIDs(everyQueue, 302, 400)
 	p.exits(0)

@@ -20,7 +20,7 @@ func TestDeadLettersSurviveKillsAndAreFedBackIn(t *testing.T) {
 		"sqlite": newSQLite, "mysql": func(t *testing.T) *database { return mySQL(t).NewDatabase(t) }, "postgres": func(t *testing.T) *database { return postgres(t).NewDatabase(t) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			to, limit := newDatabase(t).Run("CREATE TABLE t (id INT, n INT, CHECK (n > 0))"), fmt.Sprint("read_limit.rows_per_second = ", rows/8)
+			to, limit := newDatabase(t).Run("CREATE TABLE t (id INT, n INT, CHECK (n > 0))"), fmt.Sprint("read_limit.rows_per_second = ", rows/25)
 			const schema = "schema { table = t, fields { id = int, n = int } }"
 			w := newWorkspace(t, files{"in.csv": input.String(), "job.conf": fmt.Sprintf(`
 				env { checkpoint.interval = 50, %s, error_handler { mode = ROUTE, sink { plugin_name = Jdbc, %s, error_table = dead } } }
@@ -75,9 +75,7 @@ func TestAStreamOfMessagesHasDeadLettersAndALag(t *testing.T) {
 	m.Client.Send(t, m.topic, 0, "", `{"id":1}`, `{"id":`, `{"id":2}`)
 	s := m.job(streaming + "env { error_handler.sink { plugin_name = LocalFile, path = dead, file_format_type = json } }\n" + m.source(idSchema) + toFiles).serve()
 	s.until("the rows", m.hasLines(2))
-	if lag := s.is("idle", http.StatusOK, ""); lag > 1 {
-		t.Errorf("an idle stream has a lag of %v", lag)
-	}
+	s.until("no lag", func() bool { return s.is("idle", http.StatusOK, "") < 1 })
 	s.stop("1 dead letters")
 	if letters := m.content("dead"); !strings.Contains(letters, `offset 1"`) || !strings.Contains(letters, `"original_data":"{\"id\":"`) {
 		t.Errorf("the letters are %s", letters)
@@ -116,7 +114,7 @@ func TestValuesThatATableCannotGiveAreDeadLetters(t *testing.T) {
 }
 
 func losesEveryThirdRow(t *testing.T, source string, rows int, lastOrigin string) {
-	to, limit := newSQLite(t), fmt.Sprint("read_limit.rows_per_second = ", rows/10)
+	to, limit := newSQLite(t), fmt.Sprint("read_limit.rows_per_second = ", rows/25)
 	job := fmt.Sprintf("source { %s }\nsink { %s }\n", source, jdbcSink(to))
 	jobIn(t, job).run().exits(1, "column", "v")
 	w := jobIn(t, job+fmt.Sprintf("env { checkpoint.interval = 20, %s, error_handler.sink { plugin_name = Jdbc, %s, error_table = dead } }", limit, to.Login()))

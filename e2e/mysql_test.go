@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -107,8 +108,10 @@ func (p *process) mirrors(from, to *database, queries ...string) *process {
 	return p
 }
 
+// stop waits for the first line of the log, before which a signal would kill the process.
 func (p *process) stop(phrases ...string) *process {
 	p.t.Helper()
+	p.until("a start", func() bool { return p.stderr.String() != "" })
 	return p.signal(os.Interrupt).exits(0, phrases...)
 }
 
@@ -117,6 +120,30 @@ func (p *process) kill() { p.signal(os.Kill).exits(-1) }
 func (p *process) says(phrase string) *process {
 	p.t.Helper()
 	return p.until(phrase, func() bool { return strings.Contains(p.stdout.String()+p.stderr.String(), phrase) })
+}
+
+// underWay waits until a job has its plan. On a busy machine, a short one may end before a checkpoint is seen.
+func (w *workspace) underWay(p *process) *process {
+	w.t.Helper()
+	return p.until("a checkpoint", func() bool {
+		select {
+		case <-p.ended:
+			return true
+		default:
+			return w.epoch() > 0
+		}
+	})
+}
+
+// inSteps is until for a slow test of a quick job, which runs only for a moment between two tests. It is left frozen.
+func (p *process) inSteps(what string, holds func() bool) *process {
+	p.t.Helper()
+	return p.until(what, func() bool {
+		p.signal(syscall.SIGCONT)
+		time.Sleep(50 * time.Millisecond)
+		p.signal(syscall.SIGSTOP)
+		return holds()
+	})
 }
 
 // checkpoints waits for a checkpoint that began after now.

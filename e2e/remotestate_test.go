@@ -48,7 +48,7 @@ func (m machine) advances(p *process) *process {
 }
 
 func streamOfIDs(rows int, sink string) files {
-	return files{"job.conf": fmt.Sprintf(`env { job.mode = STREAMING, parallelism = 1, checkpoint.interval = 100, read_limit.rows_per_second = ${pace:5000} }
+	return files{"job.conf": fmt.Sprintf(`env { job.mode = STREAMING, parallelism = 1, checkpoint.interval = 100, read_limit.rows_per_second = ${pace:2000} }
 		source { LocalFile { path = ${input}, file_format_type = csv } }
 		sink { %s }`, sink), "in.csv": numberedCSV(rows)}
 }
@@ -111,7 +111,9 @@ func TestStateOnS3SurvivesLostRepliesAndNeedsConditionalWrites(t *testing.T) {
 		}
 		server.ServeHTTP(w, r)
 	}))
-	m.run("-i", "input=in.csv").exits(0, "cannot save the job's state", "trying again")
+	p := m.run("-i", "input=in.csv", "-i", "pace=20").says("trying again").says("resuming")
+	p.stop("cannot save the job's state")
+	m.run(append(fullSpeed, "-i", "input=in.csv")...).exits(0)
 	expect(t, to, "SELECT COUNT(*), COUNT(DISTINCT id) FROM t", fmt.Sprint(rows, "|", rows))
 	careless.Store(true)
 	m.run("-i", "input=in.csv").exits(1, "ignores If-None-Match")

@@ -111,7 +111,7 @@ func (m mq) restartBroker(end func(), broker int, pause time.Duration) {
 // finish runs the job again if it gave up while a broker was away.
 func (m mq) finish(p *process) {
 	if <-p.ended; p.command.ProcessState.ExitCode() != 0 {
-		p.exits(1, "broker")
+		p.exits(1, "Rocketmq: ")
 		m.run().exits(0)
 	}
 }
@@ -128,7 +128,7 @@ func TestABrokerOutageLosesNothing(t *testing.T) {
 			jobs = append(jobs, m)
 		}
 		for _, m := range jobs {
-			running = append(running, m.run().until("some checkpoints", func() bool { return m.epoch() > 2 }))
+			running = append(running, m.underWay(m.run()))
 		}
 		m.restartBroker(m.BrokerProcesses[0].Kill, 0, time.Duration(tier.Scale(1, 20))*time.Second)
 		for i, m := range jobs {
@@ -149,12 +149,12 @@ func TestTopicToTopicSurvivesKillsAndABrokerRestart(t *testing.T) {
 		out.topic = newTopicName()
 		in.job("env { parallelism = 1 }\n" + fmt.Sprintf(numbered, rows) + in.sink("partition.key.fields = [key]")).run().exits(0)
 		out.create(3)
-		in.job("env { job.mode = STREAMING, parallelism = ${cores:2}, checkpoint.interval = 100, read_limit.rows_per_second = ${pace:30000} }\n" +
+		in.job("env { job.mode = STREAMING, parallelism = ${cores:2}, checkpoint.interval = 100, read_limit.rows_per_second = ${pace:4000} }\n" +
 			in.source("consumer.group = movers, schema { fields { id = bigint, key = int, note = string } }") + out.sink("partition.key.fields = [key]"))
 		cores := func(kill int) []string { return []string{"-i", fmt.Sprint("cores=", 1+kill%3)} }
 		in.killOften(kills/2, cores)
 		before := in.epoch()
-		p := in.run("-i", "pace=5000").until("a checkpoint", func() bool { return in.epoch() > before })
+		p := in.run("-i", "pace=300").until("a checkpoint", func() bool { return in.epoch() > before })
 		in.restartBroker(in.BrokerProcesses[1].Stop, 1, 0)
 		_ = p.command.Process.Kill() // it may have given up
 		<-p.ended

@@ -91,7 +91,7 @@ func TestABatchReadStopsAtTheOffsetsOfItsStart(t *testing.T) {
 		m.sendIDs(2, "red", 41, 80)
 		m.sendIDs(2, "blue", 901, 1000)
 		p := m.job("env { parallelism = 8, checkpoint.interval = 50, read_limit.rows_per_second = 10 }\n" + m.source(idSchema+`tags = "Aa,red"`) + toFiles).run()
-		p.until("a checkpoint", func() bool { return m.epoch() > 0 })
+		m.underWay(p)
 		m.sendIDs(everyQueue, "red", 2000, 2011)
 		p.exits(0)
 		m.wrote(span(1, 80))

@@ -158,7 +158,7 @@ func TestThePageShowsAHostileNameAsText(t *testing.T) {
 }
 
 func TestLogsForProgramsAndForFiles(t *testing.T) {
-	p := hostileJob(t).run("--log-format", "json", "--progress", "1s").says(`"rowsPerSecond"`).stop()
+	p := hostileJob(t).run("--log-format", "json", "--progress", "1s").says("a dead letter").says(`"rowsPerSecond"`).stop()
 	var last struct {
 		Level, Msg string
 		Job        struct {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"nexus/plugins/transform/sql"
@@ -164,7 +165,7 @@ func (s *stream) start() {
 	}
 }
 
-// send returns when the last row is marked, and some checkpoints have had their chance.
+// send returns when the last row is marked, and some checkpoints have passed. The clock is synctest's.
 func (s *stream) send(split int, seconds ...int) {
 	for _, second := range seconds {
 		s.splits[split] <- second
@@ -181,42 +182,48 @@ func (s *stream) has(want ...string) {
 }
 
 func TestTheSlowestSplitClosesWindowsUnlessItIsIdle(t *testing.T) {
-	s := newStream(t, `query = "select second(window_end), count(*) from t group by tumble(at, interval '10' second)", lateness = 2s, idle_timeout = 20ms`)
-	s.start()
-	s.send(0, 1, 35)
-	s.send(1, 2, 11)
-	s.send(1, 9) // this split lags, and stays within the lateness
-	s.has()
-	s.send(1, 12)
-	s.has("+I 10|3")
-	s.stop()
-	s.start()
-	s.send(1, 3, 19, -1) // the first is late even after a resume
-	s.send(0, 36)
-	s.has("+I 10|3", "+I 20|3")
-	if result := s.stop(); result.Report.Total(sdk.SourceRole).Skipped != 1 || !strings.Contains(result.Log, "it is late") {
-		t.Errorf("the late row was not counted: %s", result.Log)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		s := newStream(t, `query = "select second(window_end), count(*) from t group by tumble(at, interval '10' second)", lateness = 2s, idle_timeout = 20ms`)
+		s.start()
+		s.send(0, 1, 35)
+		s.send(1, 2, 11)
+		s.send(1, 9) // this split lags, and stays within the lateness
+		s.has()
+		s.send(1, 12)
+		s.has("+I 10|3")
+		s.stop()
+		s.start()
+		s.send(1, 3, 19, -1) // the first is late even after a resume
+		s.send(0, 36)
+		s.has("+I 10|3", "+I 20|3")
+		if result := s.stop(); result.Report.Total(sdk.SourceRole).Skipped != 1 || !strings.Contains(result.Log, "it is late") {
+			t.Errorf("the late row was not counted: %s", result.Log)
+		}
+	})
 }
 
 func TestAWindowOnProcessingTimeClosesWithoutRows(t *testing.T) {
-	s := newStream(t, `query = "select count(*) from (select proctime() p from t) group by tumble(p, interval '100' millisecond)"`)
-	s.start()
-	s.send(0, 1)
-	s.has("+I 1")
-	s.stop()
+	synctest.Test(t, func(t *testing.T) {
+		s := newStream(t, `query = "select count(*) from (select proctime() p from t) group by tumble(p, interval '100' millisecond)"`)
+		s.start()
+		s.send(0, 1)
+		s.has("+I 1")
+		s.stop()
+	})
 }
 
 func TestAStreamIsAChangelogOfItsGroups(t *testing.T) {
-	s := newStream(t, `query = "select second(at) % 2 odd, max(second(at)) from t group by odd"`)
-	s.start()
-	s.send(0, 3)
-	s.has("+I 1|3")
-	s.send(1, 1, 5, -1)
-	s.stop()
-	sdktest.Equal(t, "changes", s.Rows(), []string{"+I 1|3", "-U 1|3", "+U 1|5"})
-	s.job.Text = strings.Replace(s.job.Text, "max(", "min(", 1)
-	s.job.Run(t.Context()).Fails(t, "would miss the rows", "--fresh")
-	s = newStream(t, `query = "select count(*) from t group by tumble(at, interval '1' day)"`)
-	s.job.Run(t.Context()).Fails(t, "add lateness")
+	synctest.Test(t, func(t *testing.T) {
+		s := newStream(t, `query = "select second(at) % 2 odd, max(second(at)) from t group by odd"`)
+		s.start()
+		s.send(0, 3)
+		s.has("+I 1|3")
+		s.send(1, 1, 5, -1)
+		s.stop()
+		sdktest.Equal(t, "changes", s.Rows(), []string{"+I 1|3", "-U 1|3", "+U 1|5"})
+		s.job.Text = strings.Replace(s.job.Text, "max(", "min(", 1)
+		s.job.Run(t.Context()).Fails(t, "would miss the rows", "--fresh")
+		s = newStream(t, `query = "select count(*) from t group by tumble(at, interval '1' day)"`)
+		s.job.Run(t.Context()).Fails(t, "add lateness")
+	})
 }
