@@ -8,6 +8,9 @@ CREATE TABLE orders (
 ) WITH (
   'connector' = 'datagen',
   'number-of-rows' = '10',
+  'fields.id.kind' = 'sequence',
+  'fields.id.start' = '1',
+  'fields.id.end' = '10',
   'fields.customer_id.min' = '1',
   'fields.customer_id.max' = '3'
 );
