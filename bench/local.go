@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -47,7 +48,7 @@ func (b *bench) scenariosOf(jobs ...fileJob) (scenarios []scenario) {
 // prepare also returns the job's text.
 func (b *bench) prepare(j fileJob) (job string, _ []contender, _ error) {
 	loose, err := j.from.folder(j.data)
-	if err == nil {
+	if err = cmp.Or(err, warm(loose)); err == nil {
 		loose, err = repeated(loose, j.times)
 	}
 	if err != nil {
@@ -57,6 +58,9 @@ func (b *bench) prepare(j fileJob) (job string, _ []contender, _ error) {
 	if err == nil && j.from.archive == "zip" {
 		j.from.extension += ".gz"
 		loose, err = csvForm.packed("gzip").folder(j.data)
+	}
+	if err == nil && j.from.archive != "" {
+		err = cmp.Or(warm(in), warm(loose))
 	}
 	if err != nil {
 		return "", nil, err
@@ -112,3 +116,17 @@ func digestOf(values, from string) (string, error) {
 }
 
 func sqlTransform(query string) string { return fmt.Sprintf("Sql { query = %q }", query) }
+
+// warm reads a folder's files, so that the first tool does not wait for the disk alone.
+func warm(folder string) error {
+	paths, err := filepath.Glob(filepath.Join(folder, "*part-*"))
+	for _, path := range paths {
+		file, openErr := os.Open(path)
+		if openErr != nil {
+			return openErr
+		}
+		_, readErr := io.Copy(io.Discard, file)
+		err = cmp.Or(err, readErr, file.Close())
+	}
+	return err
+}

@@ -75,7 +75,7 @@ func (b *bench) printers() ([]contender, error) {
 			return cost{}, err
 		}
 		return duck(fmt.Sprintf("COPY (%s) TO %s (FORMAT json)", all, duckdb.Quote(printed)))
-	}, check}}, err
+	}, check}}, cmp.Or(err, warm(in))
 }
 
 // asserters check as they run.
@@ -92,5 +92,5 @@ func (b *bench) asserters() ([]contender, error) {
 	return []contender{
 		{name: "nexus run", run: func() (cost, error) { return b.commandLine(job) }},
 		{name: "DuckDB", run: func() (cost, error) { return duck(query) }},
-	}, err
+	}, cmp.Or(err, warm(in))
 }

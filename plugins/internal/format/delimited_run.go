@@ -119,6 +119,13 @@ func (d *DelimitedDecoder) appendTexts(f *delimitedField, data []byte, spans []s
 		null = *d.Null
 	}
 	quote, quoted, count := d.Quote, d.run.quoted, len(spans)
+	if first == 0 { // a small file has no earlier batch to go by
+		size := 0
+		for _, s := range spans {
+			size += int(s.To - s.From)
+		}
+		f.builder.Reserve(0, size+table.ShortValue)
+	}
 	f.builder.FillStrings(len(spans), func(out []byte, ends []int32) []byte {
 		for row, s := range spans {
 			switch text := data[s.From:s.To]; {

@@ -1,12 +1,14 @@
 package localfile
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/parquet"
 	"golang.org/x/sync/errgroup"
 
 	"nexus/plugins/internal/flaw"
@@ -22,7 +24,15 @@ func withParquet(f *file, use func(*parquetfile.Reader) error) error {
 		return err
 	}
 	defer opened.Close()
-	reader, err := parquetfile.NewReader(opened)
+	const smallFile = 64 << 10 // one read then saves one for each column
+	var from parquet.ReaderAtSeeker = opened
+	if f.Size <= smallFile {
+		whole := make([]byte, f.Size)
+		if n, _ := opened.ReadAt(whole, 0); n == len(whole) { // or else the reader finds out why
+			from = bytes.NewReader(whole)
+		}
+	}
+	reader, err := parquetfile.NewReader(from)
 	if err != nil {
 		return fmt.Errorf("%s: %w", f.path, err)
 	}

@@ -44,12 +44,12 @@ type sampleRow struct {
 	filled   int
 }
 
-func (s *sniffer) sample(delimiter string) sample {
+func (s *sniffer) sample(delimiter string, mostRows int) sample {
 	d := s.dialect
 	d.Field = delimiter
 	d.Spaced = s.Format == csvFormat && s.spacedHeader(delimiter)
 	tokens, found, widths := format.NewTokenizer(d), sample{dialect: d}, map[int]int{}
-	for at := int(s.start); at < len(s.head) && len(found.rows) < sampleRows; {
+	for at := int(s.start); at < len(s.head) && len(found.rows) < mostRows; {
 		n, err := tokens.Split(s.head[at:], s.atEnd)
 		if n == 0 {
 			break
@@ -99,9 +99,14 @@ func (s *sniffer) sniff(lastSkipped []byte) error {
 	if s.dialect.Field != "" {
 		delimiters = []string{s.dialect.Field}
 	}
+	// The usual file starts with the schema's names, and then nothing else counts.
+	if top := s.sample(delimiters[0], 2); len(top.rows) == 2 && s.Schema.HasColumns() && (s.Header || !s.Has("csv_use_header_line")) && s.missing(top.rows[0].fields) == nil {
+		s.dialect = top.dialect
+		return s.useHeader(top, 0)
+	}
 	samples := make([]sample, len(delimiters))
 	for i, delimiter := range delimiters {
-		samples[i] = s.sample(delimiter)
+		samples[i] = s.sample(delimiter, sampleRows)
 	}
 	if len(samples[0].rows) < 2 && !s.atEnd && len(s.head) < format.MaxRecordSize {
 		return errShortHead

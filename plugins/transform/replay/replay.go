@@ -112,7 +112,10 @@ func (l letters) column(name string, row int) *table.Vector {
 
 func (l letters) text(name string, row int) []byte {
 	if v := l.column(name, row); v != nil && v.Type.ID == table.String {
-		return append([]byte{}, v.Bytes(row)...)
+		if text := v.Bytes(row); len(text) > 0 {
+			return slices.Clip(text)
+		}
+		return []byte{}
 	}
 	return nil
 }
@@ -161,9 +164,16 @@ func (r *replay) Bind(_ context.Context, in *table.Table) ([]*table.Table, sdk.A
 }
 
 // origins is the Meta of the rows that letters have become.
-type origins []string
+type origins struct {
+	of   letters
+	rows []int
+}
 
-func (o origins) Origin(row int) string { return o[row] }
+func (o origins) Origin(row int) string { return o.of.origin(o.rows[row]) }
+
+func (l letters) origin(row int) string {
+	return fmt.Sprintf("%s (first %s)", l.Origin(row), l.text(sdk.LetterOrigin, row))
+}
 
 func (r *replay) apply(_ context.Context, b table.Batch, out sdk.Output) error {
 	l, rows, others := letters{b, b.Vectors()}, table.NewRows(r.out), r.env.Meters.Counter("other_letters")
@@ -171,14 +181,13 @@ func (r *replay) apply(_ context.Context, b table.Batch, out sdk.Output) error {
 	if err != nil {
 		return err
 	}
-	var from origins
-	var deletes []int
+	var from, deletes []int
 	for row := range b.Len() {
 		if string(l.text(sdk.LetterTable, row)) != r.Table || string(l.text(sdk.LetterStage, row)) != r.Stage {
 			others.Add(1)
 			continue
 		}
-		kind, origin := string(l.text(sdk.LetterKind, row)), fmt.Sprintf("%s (first %s)", b.Origin(row), l.text(sdk.LetterOrigin, row))
+		kind := string(l.text(sdk.LetterKind, row))
 		data, err := r.dataOf(l, row)
 		if err == nil && !r.out.Changelog && kind != "" && kind != table.Insert.String() {
 			err = fmt.Errorf("the row has the kind %s; set changelog = true, and give the schema a primaryKey", kind)
@@ -188,7 +197,7 @@ func (r *replay) apply(_ context.Context, b table.Batch, out sdk.Output) error {
 		}
 		if err != nil {
 			bad := sdk.BadRowOf(b, row, err)
-			bad.Origin = origin
+			bad.Origin = l.origin(row)
 			if err := out.Reject(bad); err != nil {
 				return err
 			}
@@ -198,11 +207,11 @@ func (r *replay) apply(_ context.Context, b table.Batch, out sdk.Output) error {
 			if kind == table.Delete.String() || kind == table.UpdateBefore.String() {
 				deletes = append(deletes, len(from))
 			}
-			from = append(from, origin)
+			from = append(from, row)
 		}
 	}
 	replayed := rows.Batch()
-	if replayed.Meta = from; deletes != nil {
+	if replayed.Meta = (origins{l, from}); deletes != nil {
 		replayed.Kinds = slices.Repeat([]table.Kind{table.Insert}, replayed.Len())
 	}
 	for _, row := range deletes {
