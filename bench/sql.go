@@ -21,7 +21,7 @@ var families = []struct{ name, nexus, duck string }{
 	{"encodings", "md5(sku) a, to_base64(email) b FROM orders", "md5(sku) a, to_base64(email::BLOB) b FROM orders"},
 	{"arrays", "split(email, '@') a, array_max(array(quantity, customer_id)) b FROM orders", "split(email, '@') a, list_max([quantity, customer_id]) b FROM orders"},
 	{"JSON", `get_json_object(concat('{"a": {"b": "', sku, '"}}'), '$.a.b') a FROM orders`, `json_extract_string(concat('{"a": {"b": "', sku, '"}}'), '$.a.b') a FROM orders`},
-	{"vectors", "l2_distance(array(weight, 1.0), array(2.0, weight)) a FROM orders", "array_distance(array_value(weight, 1.0), array_value(2.0, weight)) a FROM orders"},
+	{"vectors", "inner_product(array(weight, 1.0), array(2.0, weight)) a FROM orders", "array_inner_product(array_value(weight, 1.0), array_value(2.0, weight)) a FROM orders"},
 }
 
 // selection is a query that both spell alike.

@@ -14,7 +14,7 @@ var ballast [][]byte
 
 func tuneMemory() {
 	// Batches hold no pointers, so collecting is cheap, and worth doing early.
-	const pieces, pieceSize, growthPercent, containerShare = 180, 1 << 20, 20, 0.9
+	const pieces, pieceSize, growthPercent, containerShare = 120, 1 << 20, 20, 0.9
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(-1) // or the ballast's own growth would start a dozen collections
 		for range pieces {

@@ -23,7 +23,11 @@ func withParquet(f *file, use func(*parquetfile.Reader) error) error {
 	if err != nil {
 		return err
 	}
-	defer opened.Close()
+	if f.rowGroups == nil { // its rows are read later
+		defer f.keepOpen(f.path, opened)
+	} else {
+		defer opened.Close()
+	}
 	const smallFile = 64 << 10 // one read then saves one for each column
 	var from parquet.ReaderAtSeeker = opened
 	if f.Size <= smallFile {

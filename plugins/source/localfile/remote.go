@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"sync"
 	"sync/atomic"
 
 	"nexus/plugins/internal/files"
@@ -51,9 +52,26 @@ type opener struct {
 	// trouble is the first failure of a server. After it nothing more is read, so that no decoder can
 	// pass over it or take it for damage. Another attempt may well succeed.
 	trouble atomic.Pointer[error]
+	// kept has files by their path, and keptBytes the size of all that it has ever had.
+	kept      sync.Map
+	keptBytes atomic.Int64
+}
+
+// keepOpen saves the requests of opening a small remote file again: they have fetched all of it with its footer.
+func (o *opener) keepOpen(path string, f storage.File) {
+	const smallBytes, mostBytes = 128 << 10, 24 << 20
+	watched, remote := f.(watchedFile)
+	if info, err := f.Stat(); remote && err == nil && info.Size() <= smallBytes && o.keptBytes.Add(info.Size()) <= mostBytes {
+		o.kept.Store(path, watched)
+	} else {
+		_ = f.Close() // it was only read
+	}
 }
 
 func (o *opener) open(path string) (storage.File, error) {
+	if kept, ok := o.kept.LoadAndDelete(path); ok {
+		return kept.(watchedFile), o.note(nil)
+	}
 	f, err := o.system.Open(o.ctx, path)
 	if _, local := o.system.(storage.Disk); local {
 		return f, err

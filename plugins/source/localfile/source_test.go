@@ -242,7 +242,7 @@ func TestResumingReadsNewFilesAndRefusesChangedOnes(t *testing.T) {
 		dir := testfiles.Write(t, t.TempDir(), files{"a": asCSV})
 		job, c := newJob(dir, csv+trickySchema)
 		quick := job.Text
-		job.Text += "\nenv { read_limit.rows_per_second = 100, checkpoint.interval = 1 }"
+		job.Text += "\nenv { read_limit.rows_per_second = 10, checkpoint.interval = 1 }"
 		ctx, stop := context.WithCancel(t.Context())
 		job.Store.Step = func() error {
 			if len(c.Rows()) > 0 {
