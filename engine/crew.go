@@ -80,9 +80,7 @@ func (c *crew) take(ctx context.Context, assignments []Assignment) (own []Assign
 	}
 	briefs := c.briefs
 	if c.outdated && len(c.spread) > 0 {
-		if briefs, c.outdated = briefs+1, false; briefs == 1 {
-			c.running.Go(c.watchPool)
-		}
+		briefs, c.outdated = briefs+1, false
 		if err := checkpoint.Post(ctx, c.term, briefName(briefs), c.newBrief()); err != nil {
 			return nil, err
 		}
@@ -91,6 +89,9 @@ func (c *crew) take(ctx context.Context, assignments []Assignment) (own []Assign
 	defer c.mu.Unlock()
 	for _, split := range taken {
 		c.open[split.source]++
+	}
+	if c.briefs == 0 && briefs > 0 {
+		c.running.Go(c.watchPool)
 	}
 	c.waiting, c.briefs, c.halted = append(c.waiting, taken...), briefs, false
 	c.deal()
@@ -130,7 +131,6 @@ func (c *crew) watchPool() {
 			names, _ = c.pool.Workers(c.ctx) // those that are known work on, and the next look may do better
 		}
 		c.mu.Lock()
-		_ = await(c.ctx, &c.changed, func() bool { return c.briefs > 0 })
 		c.greet(names)
 		c.deal()
 		c.mu.Unlock()
