@@ -116,6 +116,10 @@ func (b *bench) run() error {
 		b.printf("\n### Latency\n")
 		b.noteFailure("latency", b.latency())
 	}
+	if b.only.MatchString("pool: coordination") {
+		b.printf("\n### The cost of leading a pool\n")
+		b.noteFailure("pool: coordination", b.coordination())
+	}
 	if b.page != "" {
 		b.noteFailure(b.page, replaceFigures(b.page, b.report.Bytes()))
 	}

@@ -22,5 +22,6 @@ func (b *bench) localSections() []section {
 		{"Aggregates", b.aggregateScenarios()},
 		{"Growth", b.growthScenarios()},
 		{"Metrics", b.metricsScenarios()},
+		{"A pool of workers", b.poolScenarios()},
 	}
 }

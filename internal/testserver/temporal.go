@@ -60,3 +60,6 @@ func (t *Temporal) Ask(args ...string) ([]byte, error) {
 
 // Close implements Server.
 func (t *Temporal) Close() { t.Kill() }
+
+// PID is that of the running server.
+func (t *Temporal) PID() int { return t.running.Process.Pid }
