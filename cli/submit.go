@@ -141,7 +141,7 @@ func (f *follower) warn(status temporal.Status, err error) {
 	case err != nil:
 		trouble = "cannot reach Temporal, and will go on trying"
 	case status.Waiting != "":
-		trouble = "waiting for a worker to lead the job: " + status.Waiting
+		trouble = "the job is waiting: " + status.Waiting
 	case status.Phase == engine.Stuck:
 		if trouble = "the job is stuck: " + status.Reason; strings.HasPrefix(said, "the job is stuck") {
 			return

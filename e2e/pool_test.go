@@ -315,3 +315,23 @@ func TestRecordedHistoriesReplay(t *testing.T) {
 		replay(t, []byte(history))
 	}
 }
+
+func TestTableRangesAndIcebergScansSpreadWithTheirDeadLetters(t *testing.T) {
+	t.Parallel()
+	from := mySQL(t).NewDatabase(t).Run("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9), w INT); INSERT INTO t SELECT n, IF(n %% 1000 = 0, 'x', n), 0 FROM %s", numbers(6000))
+	p := newPool(jobIn(t, jdbcJob("", from, "table_path = "+from.Database+".t, split.size = 500", "Iceberg { "+localLake+"iceberg.table.upsert-mode-enabled = true }")), sharedTemporal(t), 2)
+	for range 2 {
+		p.submit().exits(0, "source Jdbc spreads", "6000 rows read, 6000 written")
+	}
+	testfiles.Write(t, p.dir, files{"job.conf": `env { error_handler { max_error_records = 5, sink { plugin_name = LocalFile, path = letters, file_format_type = json } } }
+		source { Iceberg { ` + localLake + ` table = t } }
+		transform { Sql { query = "SELECT CAST(v AS INT) AS id FROM t" } }
+		` + toFiles})
+	p.submit().exits(1, "max_error_records = 5")
+	p.rewrite("= 5", "= 6")
+	p.submit("--fresh").exits(0, "source Iceberg spreads", "6 dead letters")
+	p.wrote(slices.DeleteFunc(span(1, 6000), func(id int) bool { return id%1000 == 0 }))
+	if letters := p.content("letters"); strings.Count(letters, "\n") != 6 {
+		t.Error(letters)
+	}
+}

@@ -1,13 +1,15 @@
 package engine
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"nexus/engine/checkpoint"
 	"nexus/sdk"
@@ -66,6 +68,9 @@ func (c *crew) take(ctx context.Context, assignments []Assignment) (own []Assign
 		}
 		source := c.worker.readers[a.Source].source
 		reason := c.pipeline.whyOneWorker(source, a.Ordered)
+		if c.coordinator.Unbroken {
+			reason = "a sink needs the whole job in one piece"
+		}
 		kept := Assignment{Source: a.Source, Ordered: a.Ordered}
 		for _, split := range a.Splits {
 			if reason != "" || !source.Portable(split.Work) {
@@ -147,11 +152,15 @@ func (c *crew) addTo(ctx context.Context, cut *Cut, stopping bool) error {
 	reports := c.reports
 	c.reports = nil
 	c.mu.Unlock()
+	const atOnce = 16
+	var removing errgroup.Group
+	removing.SetLimit(atOnce)
 	for _, r := range reports {
 		cut.Marks, cut.Receipts, cut.Counts = append(cut.Marks, r.cut.Marks...), append(cut.Receipts, r.cut.Receipts...), append(cut.Counts, r.cut.Counts...)
-		err = errors.Join(err, c.term.Remove(ctx, r.name), c.job.countBadRows(r.cut.Counts))
+		err = cmp.Or(err, c.job.countBadRows(r.cut.Counts))
+		removing.Go(func() error { return c.term.Remove(ctx, r.name) })
 	}
-	return err
+	return cmp.Or(err, removing.Wait())
 }
 
 // halt recalls every shift, and waits for its last report.

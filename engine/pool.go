@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"nexus/config"
 	"nexus/sdk"
@@ -26,6 +27,16 @@ var ErrAbsent = errors.New("it does not answer")
 
 // errPool marks a failure of the pool, which says nothing about the job and so uses up none of its retries.
 var errPool = errors.New("the job goes back to its last checkpoint")
+
+// A job that makes its workers crash must not go through a whole pool for ever. So it fails when it has lost
+// MostLosses in a row, each within LossesCountWithin of a start and before a checkpoint.
+const (
+	MostLosses        = 10
+	LossesCountWithin = 5 * time.Minute
+)
+
+// ErrKeepsLosing is that failure.
+var ErrKeepsLosing = fmt.Errorf("%d workers in a row were lost before a checkpoint; look in their logs for a crash or a lack of memory, or raise their --silence", MostLosses)
 
 // Shift names some splits that one worker reads until they end or it is recalled.
 type Shift struct {

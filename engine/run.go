@@ -73,12 +73,12 @@ func (j *Job) newRun(options RunOptions) *run {
 
 func (r *run) retrying(stop context.Context, fresh bool) error {
 	settings := &r.job.Settings
-	for failures := 0; ; {
+	for failures, losses := 0, 0; ; {
 		record, err := r.load(fresh)
 		if err != nil {
 			return err
 		}
-		epoch := record.Epoch
+		epoch, start := record.Epoch, time.Now()
 		err = r.attempt(stop, record)
 		_, stale := errors.AsType[sdk.StaleError](err)
 		switch fresh = fresh && !r.underWay; {
@@ -88,6 +88,11 @@ func (r *run) retrying(stop context.Context, fresh bool) error {
 		case stale && r.resumed:
 			return fmt.Errorf("cannot resume: %w; undo that change, or %s", err, freshAdvice)
 		case errors.Is(err, errPool) && stop.Err() == nil:
+			if losses++; record.Epoch != epoch || time.Since(start) > LossesCountWithin {
+				losses = 0
+			} else if losses == MostLosses {
+				return fmt.Errorf("%w; %w", err, ErrKeepsLosing)
+			}
 			r.job.watch.failed(err.Error())
 			if r.log.Warn(err.Error()); sdk.Sleep(stop, afterPoolFailure) != nil {
 				return err

@@ -34,6 +34,7 @@ func startPulse[D any](ctx context.Context, w *Worker, details func() D) *pulse 
 	p := &pulse{cancelled: make(chan struct{}), now: make(chan struct{}, 1)}
 	p.held, p.lose = context.WithCancelCause(ctx)
 	cancel := sync.OnceFunc(func() { close(p.cancelled) })
+	p.beatNow()
 	p.beating.Go(func() {
 		for heard := time.Now(); p.held.Err() == nil; {
 			select {

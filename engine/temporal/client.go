@@ -112,7 +112,7 @@ func (c *Client) Wait(ctx context.Context, r Run) (Outcome, error) {
 		return Outcome{}, c.explain(err)
 	}
 	next := last.GetWorkflowExecutionContinuedAsNewEventAttributes()
-	failure := cmp.Or(last.GetWorkflowExecutionFailedEventAttributes().GetFailure(), next.GetFailure())
+	failure := cmp.Or(last.GetWorkflowExecutionFailedEventAttributes().GetFailure(), next.GetFailure()) //nolint:staticcheck // it is how the server ends a failed run that repeats
 	told := cmp.Or(last.GetWorkflowExecutionCompletedEventAttributes().GetResult(), last.GetWorkflowExecutionCanceledEventAttributes().GetDetails(), next.GetLastCompletionResult())
 	if failure != nil {
 		told = failure.GetApplicationFailureInfo().GetDetails()

@@ -25,16 +25,23 @@ func (w *Worker) lead(ctx context.Context, c charter) (Outcome, error) {
 	defer w.busy.Done()
 	l := &leader{Worker: w, charter: c}
 	l.log = slog.New(&recorder{Handler: w.Log.With("name", c.ID).Handler(), leader: l})
-	p := startPulse(ctx, w, l.progress)
-	defer p.stop()
-	job, err := w.fit(p.held, c)
+	job, err := w.fit(ctx, c)
 	if err != nil {
 		return Outcome{}, w.refusal(err)
 	}
+	var last Progress
+	if activity.GetHeartbeatDetails(ctx, &last) == nil && last.Losses >= engine.MostLosses {
+		return Outcome{Failure: engine.NewFailure(engine.ErrKeepsLosing)}, nil
+	}
+	l.losses = last.Losses + 1
+	p := startPulse(ctx, w, l.progress)
+	defer p.stop()
 	store, err := checkpoint.Seize(p.held, w.stateDirOf(c.submission), c.ID)
 	if err != nil && activity.GetInfo(ctx).Attempt == 1 && p.held.Err() == nil {
 		return Outcome{Failure: engine.NewFailure(err)}, nil
 	} else if err != nil {
+		p.stop()
+		activity.RecordHeartbeat(ctx, last)
 		return Outcome{}, err
 	}
 	defer func() { _ = store.Close() }() // the next holder does not wait for this one
@@ -59,6 +66,8 @@ func (w *Worker) lead(ctx context.Context, c charter) (Outcome, error) {
 		return Outcome{}, err
 	case isClosed(p.cancelled) && errors.Is(err, engine.ErrInterrupted):
 	case isClosed(w.leaving) && !isClosed(p.cancelled):
+		p.stop()
+		activity.RecordHeartbeat(ctx, Progress{}) // it was no loss
 		return Outcome{}, errLeaving
 	default:
 		outcome.Failure = engine.NewFailure(err)
@@ -72,6 +81,8 @@ type leader struct {
 	*Worker
 	charter charter
 	log     *slog.Logger
+	// losses counts the leaders in a row that were lost early, as if this one will be too.
+	losses int
 
 	telling sync.Mutex
 	job     *engine.Job
@@ -126,6 +137,8 @@ type Progress struct {
 	Lag        *float64              `json:"lagSeconds,omitempty"`
 	Plan       []string              `json:"plan,omitempty"`
 	Workers    []engine.WorkerStatus `json:"workers,omitempty"`
+	// Losses is for the next leader; see engine.MostLosses.
+	Losses int `json:"losses,omitempty"`
 	// Lines are the last of its log.
 	Lines []Line `json:"lines,omitempty"`
 }
@@ -139,13 +152,16 @@ type Line struct {
 
 func (l *leader) progress() Progress {
 	l.telling.Lock()
-	p, job := Progress{Leader: l.name, StateDir: l.stateDirOf(l.charter.submission), Phase: engine.Starting, Lines: l.lines}, l.job
+	p, job := Progress{Leader: l.name, StateDir: l.stateDirOf(l.charter.submission), Phase: engine.Starting, Losses: l.losses, Lines: l.lines}, l.job
 	l.telling.Unlock()
 	if job == nil {
 		return p
 	}
 	status := job.Status(l.charter.StuckAfter)
 	p.Phase, p.Reason, p.Lag, p.Workers = status.Phase, status.Reason, status.Lag, status.Workers
+	if status.Checkpoints > 0 || status.Seconds > engine.LossesCountWithin.Seconds() {
+		p.Losses = 0
+	}
 	for _, checkpoint := range status.RecentCheckpoints {
 		p.Checkpoint = checkpoint
 	}

@@ -57,7 +57,7 @@ func (s shifts) Work(ctx context.Context, worker string, shift engine.Shift, rec
 			recalled = s.client.CancelWorkflow(ctx, id, run.GetRunID()) != nil // it is then tried again
 			continue
 		}
-		described, _ := s.client.DescribeWorkflowExecution(ctx, id, run.GetRunID()) // an outage ends the wait above
+		described, _ := describe(ctx, s.client, Run{id, run.GetRunID()}) // an outage ends the wait above
 		for _, pending := range described.GetPendingActivities() {
 			if heard, ok := decode[engine.ShiftState](pending.GetHeartbeatDetails()); ok {
 				tell(heard)

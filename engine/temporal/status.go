@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
 )
 
 // State is where a job on a pool stands.
@@ -82,18 +83,34 @@ type Status struct {
 	Waiting string
 }
 
+func describe(ctx context.Context, c client.Client, r Run) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
+	described, err := c.DescribeWorkflow(ctx, r.Job, r.ID)
+	if err != nil {
+		return nil, err
+	}
+	return described.RawResponse, nil
+}
+
 var errNoJob = errors.New("there is no such job")
 
 // Status describes a run, or without an ID the latest.
 func (c *Client) Status(ctx context.Context, r Run) (Status, error) {
-	described, err := c.client.DescribeWorkflowExecution(ctx, r.Job, r.ID)
+	described, err := describe(ctx, c.client, r)
 	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing || err == nil && described.GetWorkflowExecutionInfo().GetType().GetName() != jobWorkflow {
 		return Status{}, errNoJob
 	} else if err != nil {
 		return Status{}, c.explain(err)
 	}
 	s := Status{Summary: summarise(described.GetWorkflowExecutionInfo())}
+	const unattended = "no worker of the pool answers"
+	overdue := func(scheduled time.Time) bool { return time.Since(scheduled) > 3*taskPatience }
+	if task := described.GetPendingWorkflowTask(); task != nil && overdue(task.GetOriginalScheduledTime().AsTime()) {
+		s.Waiting = unattended
+	}
 	for _, pending := range described.GetPendingActivities() {
+		if pending.GetState() == enums.PENDING_ACTIVITY_STATE_SCHEDULED && overdue(pending.GetScheduledTime().AsTime()) {
+			s.Waiting = unattended
+		}
 		if pending.GetActivityType().GetName() != leadActivity {
 			continue
 		}

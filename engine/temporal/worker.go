@@ -120,8 +120,8 @@ func (w *Worker) workers(ctx context.Context) ([]string, error) {
 	for _, poller := range fresh.GetPollers() {
 		seen[poller.GetIdentity()] = true
 	}
-	whole, _ := w.client.DescribeTaskQueueEnhanced(ctx, client.DescribeTaskQueueEnhancedOptions{TaskQueue: w.Pool, ReportPollers: true}) //nolint:staticcheck // nothing replaces it
-	for _, version := range whole.VersionsInfo {                                                                                         //nolint:staticcheck // the same
+	whole, _ := w.client.DescribeTaskQueueEnhanced(ctx, client.DescribeTaskQueueEnhancedOptions{TaskQueue: w.Pool, ReportPollers: true})
+	for _, version := range whole.VersionsInfo { //nolint:staticcheck // nothing replaces it
 		for _, queue := range version.TypesInfo {
 			for _, poller := range queue.Pollers {
 				seen[poller.Identity] = true
