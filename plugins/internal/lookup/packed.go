@@ -54,11 +54,16 @@ func (p *packed) gather(column int, matches []match) arrow.Array {
 	}
 	built.Reserve(len(matches), size)
 	built.FillStrings(len(matches), func(data []byte, ends []int32) []byte {
+		const half = table.ShortValue / 2 // which is copied without a call
 		records, width, end := p.records[f.at:], p.width, 0
 		data = data[:size]
 		for row, m := range matches {
 			value := records[int(m.first)*width:]
-			*(*[table.ShortValue]byte)(data[end:]) = [table.ShortValue]byte(value[1:])
+			if low, high := [half]byte(value[1:]), value[1+half:]; value[0] <= half {
+				*(*[half]byte)(data[end:]) = low
+			} else {
+				*(*[half]byte)(data[end:]), *(*[half]byte)(data[end+half:]) = low, [half]byte(high)
+			}
 			end += int(value[0])
 			ends[row] = int32(end)
 		}

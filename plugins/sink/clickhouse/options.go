@@ -17,7 +17,7 @@ type Options struct {
 	NullAsEmpty bool               `option:"null_as_empty" doc:"Where a column cannot be NULL, as no array can, write its empty value, and count that. By default such a row is refused."`
 	database.SaveModes
 	Template string `option:"save_mode_create_template" placeholders:"database|table|table_name|comment|rowtype_(fields|primary_key|unique_key)" doc:"The CREATE TABLE for a missing table, with ${database}, ${table}, ${rowtype_fields}, ${rowtype_primary_key}, ${rowtype_unique_key} and ${comment}."`
-	BulkRows int    `option:"bulk_size" min:"1" tuning:"true" doc:"The most rows of one INSERT. By default it has about 64 MB, 16 MB of changes, or what has come since the last checkpoint."`
+	BulkRows int    `option:"bulk_size" min:"1" tuning:"true" doc:"The most rows of one INSERT. By default it has about 48 MB, 16 MB of changes, or what has come since the last checkpoint."`
 
 	_ struct{} `inert:"allow_experimental_lightweight_delete" doc:"a delete is an inserted row that marks its key"`
 	_ struct{} `inert:"split_mode,sharding_key" doc:"rows go to the Distributed table, which places them by its own sharding key"`

@@ -69,7 +69,7 @@ func (s *sink) Target() string {
 func (s *sink) Close() error { return s.client.Close() }
 
 // Pace lets the server take one epoch while the next is read.
-func (s *sink) Pace() sdk.Pace { return sdk.Pace{Bytes: 128 << 20} }
+func (s *sink) Pace() sdk.Pace { return sdk.Pace{Bytes: 2 * blockBytes} }
 
 func (s *sink) Endpoints() (endpoints []string) {
 	for _, b := range s.bindings {

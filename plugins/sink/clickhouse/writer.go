@@ -21,7 +21,7 @@ const (
 	// heldBytes is about the most that a writer holds, and so the size of an insert that is not spooled.
 	heldBytes = 16 << 20
 	// An insert that is spooled has up to blockBytes, and goes to the spool in steps of spillBytes.
-	blockBytes, spillBytes = 64 << 20, 512 << 10
+	blockBytes, spillBytes = 48 << 20, 512 << 10
 )
 
 type writer struct {
@@ -187,6 +187,9 @@ func (w *writer) send(ctx context.Context, p *pending) (err error) {
 }
 
 func (w *writer) upsert(ctx context.Context, block *clickhouse.Block) error {
+	if err := w.env.Fence.Check(); err != nil {
+		return err
+	}
 	j := &journal{}
 	if err := w.insert(ctx, block, rand.Text(), j); err != nil {
 		return err
