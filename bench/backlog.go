@@ -24,10 +24,10 @@ type backlog struct {
 // backlogScenarios has each backlog read while it is the end of the binlog.
 func (s *sites) backlogScenarios() []scenario {
 	of := func(name string, changes, perTransaction int) *backlog {
-		data := ordersInOneFile(2 * changes)
+		data := ordersInOneFile(2*changes + 1) // so that no other path has this table
 		return &backlog{sites: s, name: name, data: data, changes: changes, perTransaction: perTransaction}
 	}
-	single, short, long := of("single-row transactions", s.rows/50, 1), of("short backlog", s.rows/25, 100), of("backlog", s.rows/5, 100)
+	single, short, long := of("single-row transactions", s.rows/50, 1), of("short backlog", s.rows/25, 100), of("backlog", s.rows/10, 100)
 	return []scenario{
 		single.scenario("read", single.readers), single.scenario("to MySQL", single.toMySQL), single.scenario("to Iceberg", single.toIceberg),
 		short.scenario("to MySQL", short.toMySQL), long.scenario("read", long.readers), long.scenario("to Iceberg", long.toIceberg),

@@ -85,21 +85,19 @@ func (w warehouse) client(sql, redirection, path string) (cost, error) {
 	return timeCommand(exec.Command("sh", append([]string{"-c", `exec "$@" ` + redirection + ` "$0"`, path}, words...)...))
 }
 
-func (w warehouse) digest(d dataset) (string, error) { return w.digestOfRows(d, d.table()) }
-
-func (w warehouse) digestOfRows(d dataset, from string) (string, error) {
+func (w warehouse) digest(d dataset) (string, error) {
 	hash, err := w.Ask("default", "SELECT count(), sum(cityHash64("+d.join(func(c column) string {
 		if nullable(c) || strings.HasPrefix(c.duck, "DECIMAL") {
 			return "ifNull(toString(" + c.name + "), '')"
 		}
 		return c.name
-	})+")) FROM "+from)
+	})+")) FROM "+d.table())
 	if err != nil {
 		return "", err
 	}
 	if w.digests[hash[0]] == "" {
 		w.digests[hash[0]], err = w.dumped(d, "json", func(path string) error {
-			_, err := w.client("SELECT "+d.join(func(c column) string { return c.name })+" FROM "+from+" FORMAT JSONEachRow", ">", path)
+			_, err := w.client("SELECT "+d.join(func(c column) string { return c.name })+" FROM "+d.table()+" FORMAT JSONEachRow", ">", path)
 			return err
 		})
 	}

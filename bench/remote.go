@@ -26,7 +26,7 @@ func (s *sites) remoteScenarios() (scenarios []scenario) {
 	small := orders(s.rows / 50)
 	small.name, small.parts = "1,000 files", min(small.rows, 1000)
 	for _, remote := range []*site{s.s3, s.hdfs} {
-		for _, data := range []dataset{tenRows(), orders(s.rows)} {
+		for _, data := range []dataset{tenRows(), orders(s.rows * 2 / 5)} {
 			scenarios = append(scenarios, s.route(data, s.parquet, remote, onTheDisk), s.route(data, remote, s.parquet, onTheDisk))
 		}
 		scenarios = append(scenarios, s.route(small, remote, s.parquet, onTheDisk))

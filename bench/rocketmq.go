@@ -19,7 +19,7 @@ func (s *sites) rocketMQScenarios() (scenarios []scenario) {
 	if !s.withJVM {
 		return nil
 	}
-	for _, data := range s.dataSets(s.rows / 5) {
+	for _, data := range s.dataSets(s.rows / 10) {
 		scenarios = append(scenarios, s.route(data, s.json, s.rocketMQ), s.route(data, s.rocketMQ, s.parquet, decodingOnly))
 	}
 	return scenarios

@@ -24,7 +24,7 @@ func (s *sites) manyTablesScenarios() (scenarios []scenario) {
 	for _, to := range []struct {
 		*site
 		contenders func() []contender
-	}{{s.clickHouse, m.toClickHouse}, {s.parquet, m.toParquet}, {s.iceberg, m.toIceberg}, {s.postgres, m.toPostgres}, {s.secondMySQL, m.toMySQL}} {
+	}{{s.parquet, m.toParquet}, {s.iceberg, m.toIceberg}, {s.postgres, m.toPostgres}, {s.secondMySQL, m.toMySQL}} {
 		scenarios = append(scenarios, scenario{"1,000 tables: MySQL to " + to.name, m.data.rows, func() ([]contender, error) {
 			if err := cmp.Or(route{s, m.data, s.mySQL, to.site}.open(), m.create()); err != nil {
 				return nil, err
@@ -103,14 +103,6 @@ func (m *manyTables) toParquet() []contender {
 
 func (m *manyTables) toIceberg() []contender {
 	return m.copiers(false, asItIs, lake(m.output()).block(`"${table_name}"`, ""), m.inFolders("shop/*/data"))
-}
-
-func (m *manyTables) toClickHouse() []contender {
-	w := m.warehouse()
-	afresh := after(func() error { return w.run("DROP DATABASE IF EXISTS many", "CREATE DATABASE many") })
-	return m.copiers(false, afresh, "Clickhouse { "+w.login()+", database = many }", func() (string, error) {
-		return w.digestOfRows(m.data, "merge('many', '^t')")
-	})
 }
 
 // toDatabase has each run fill a namespace of its own, since dropping the tables would take as long as making them.
