@@ -46,11 +46,11 @@ func TestAppendsReachClickHouseOnceThroughKillsAndLostAnswers(t *testing.T) {
 	})
 	kills := tier.Scale(3, 20)
 	rows := 20_000 * kills
-	w := jobIn(t, fmt.Sprintf(`env { checkpoint.interval = 100, read_limit.rows_per_second = 10000 }
+	w := jobIn(t, fmt.Sprintf(`env { checkpoint.interval = 100, read_limit.rows_per_second = 4000 }
 		source { FakeSource { parallelism = 1, row.num = %d, auto.increment.enabled = true, schema { fields { id = bigint, s = string }, primaryKey { columnNames = [id] } } } }
 		sink { %s }`, rows, clickHouseBlock(lossy, "table = t, bulk_size = 400")))
 	w.killOften(kills, func(int) []string { return nil })
-	w.rewrite(", read_limit.rows_per_second = 10000", "")
+	w.rewrite(", read_limit.rows_per_second = 4000", "")
 	w.run().exits(0)
 	sdktest.Equal(t, "counts", db.Lines("SELECT count(), uniqExact(id) FROM t"), []string{fmt.Sprintf("%d|%[1]d", rows)})
 }
