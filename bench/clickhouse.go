@@ -13,7 +13,7 @@ import (
 )
 
 func (s *sites) clickHouseScenarios() (scenarios []scenario) {
-	for _, data := range append([]dataset{tenRows(), orders(s.rows)}, untuned(s.rows/20)...) {
+	for _, data := range append([]dataset{tenRows(), orders(s.rows)}, s.untuned()...) {
 		native := only(onTheNativePort, "orders")
 		scenarios = append(scenarios, s.route(data, s.parquet, s.clickHouse, native), s.route(data, s.clickHouse, s.parquet, native))
 	}

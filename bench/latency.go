@@ -16,7 +16,6 @@ import (
 // from its commit, and from when it was due, which adds the stalls of the source.
 func (b *bench) latency() error {
 	b.stopServers() // the others must not stall these
-	b.servers = nil
 	const changes = 20_000
 	s, data := b.newSites(), tenRows()
 	r := route{s, data, s.mySQL, s.secondMySQL}

@@ -92,6 +92,9 @@ func seaTunnelPeer(r route) []contender {
 			}
 		}
 		spent, err := r.afresh(r.runSeaTunnel)()
+		if spent.wall <= r.starts[ends].wall { // the start varies by more than the work took
+			return spent, err
+		}
 		return spent.less(r.starts[ends]), err
 	}, r.check}}
 }

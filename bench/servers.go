@@ -69,7 +69,14 @@ func (b *bench) serverSections() []section {
 
 // dataSets are ten rows, so many orders, and the untuned tables.
 func (s *sites) dataSets(rows int) []dataset {
-	return append([]dataset{tenRows(), ordersInOneFile(rows)}, untuned(s.rows/20)...)
+	return append([]dataset{tenRows(), ordersInOneFile(rows)}, s.untuned()...)
+}
+
+// untuned has more of the large values, which the JVM tools would move in less than their start varies.
+func (s *sites) untuned() []dataset {
+	all, large := untuned(s.rows/20), largeValues(s.rows/50_000)
+	all[slices.IndexFunc(all, func(d dataset) bool { return d.name == large.name })] = large
+	return all
 }
 
 func ordersInOneFile(rows int) dataset {
@@ -138,4 +145,5 @@ func (b *bench) stopServers() {
 	for _, server := range b.servers {
 		server.Close()
 	}
+	b.servers = nil
 }

@@ -123,7 +123,7 @@ func TestEveryCacheGivesTheRowsOfAJoin(t *testing.T) {
 func TestDenseKeysGiveTheRowsOfAJoin(t *testing.T) {
 	rows := table.NewRows(sdktest.Table("t", "n = int"))
 	var values, want []string
-	for n := -1500; n < 1500; n += 2 {
+	for n := -4500; n < 4500; n += 2 { // more than the first window
 		rows.Columns[0].Int(int64(n))
 		rows.End(table.Insert)
 		if n%3 == 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -18,6 +19,8 @@ type join struct {
 	out     *table.Table
 	key     []int
 	readers []KeyReader
+	// bytesPerRow is 0 until a row has had a match.
+	bytesPerRow atomic.Int64
 }
 
 // match is the rows that one key has: some neighbours in an answer. The zero value has none.
@@ -37,7 +40,42 @@ func (j *join) keysOf(b table.Batch) (table.Batch, error) {
 	return table.NewBatch(j.selected.Project(j.selected.All()[:len(j.key)], nil), arrays, b.Len()), nil
 }
 
+// apply takes a large batch in windows whose matches have about windowBytes, going by the heaviest so far.
 func (j *join) apply(ctx context.Context, b table.Batch, out sdk.Output) error {
+	const windowBytes = 16 << 20
+	if j.Cache == "ALL" {
+		return j.applyWindow(ctx, b, out)
+	}
+	for b.Len() > 0 {
+		rows := queryKeys
+		if weight := int(j.bytesPerRow.Load()); weight > 0 {
+			rows = max(rows, windowBytes/weight)
+		}
+		if rows = min(rows, b.Len()); rows < b.Len() && b.Kind(rows-1) == table.UpdateBefore {
+			rows++
+		}
+		if err := j.applyWindow(ctx, b.Slice(0, rows), out); err != nil {
+			return err
+		}
+		b = b.Slice(rows, b.Len())
+	}
+	return nil
+}
+
+// weigh notes the mean size of the matches of a row that has any.
+func (j *join) weigh(matches []match) {
+	size, matched := 0, 0
+	for _, m := range matches {
+		if m.rows > 0 {
+			size, matched = size+int(m.rows)*m.in.bytesPerRow, matched+1
+		}
+	}
+	if weight := int64(size / max(matched, 1)); weight > j.bytesPerRow.Load() {
+		j.bytesPerRow.Store(weight)
+	}
+}
+
+func (j *join) applyWindow(ctx context.Context, b table.Batch, out sdk.Output) error {
 	keys, err := j.keysOf(b)
 	if err != nil {
 		return err
@@ -45,6 +83,9 @@ func (j *join) apply(ctx context.Context, b table.Batch, out sdk.Output) error {
 	matches := make([]match, b.Len())
 	if err := j.cache.find(ctx, keys, matches); err != nil {
 		return err
+	}
+	if j.Cache != "ALL" {
+		j.weigh(matches)
 	}
 	if b.Table.Changelog || j.Join == "inner" {
 		if b, matches, err = j.sift(b, matches, out); err != nil || b.Len() == 0 {
