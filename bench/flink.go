@@ -83,7 +83,7 @@ func (l *backlog) flink(reached func(log string, id int) bool, finish func() err
 		return cost{}, err
 	}
 	var times [2]time.Time
-	for i, patience := range []time.Duration{time.Minute, 20 * time.Minute} {
+	for i, patience := range []time.Duration{3 * time.Minute, 20 * time.Minute} {
 		for deadline := time.Now().Add(patience); err == nil && times[i].IsZero(); time.Sleep(20 * time.Millisecond) {
 			if text, _ := os.ReadFile(logPath); reached(string(text), -1-i) {
 				times[i] = time.Now()
