@@ -136,16 +136,14 @@ func TestAServerThatHangsEndsTheJobWithNothingLost(t *testing.T) {
 		block, valve := behindValve(t, block, address)
 		survivesHang(t, hangCase{sink: block, hang: valve.Shut, arrived: arrived})
 	}
+	const create, fill = "CREATE TABLE t (id INT PRIMARY KEY, note TEXT)", "INSERT INTO t SELECT n - 1, REPEAT('x', 50) FROM %s"
 	idsIn := func(db *database) func() []string { return func() []string { return db.Lines("SELECT id FROM t") } }
 	for name, open := range map[string]func(*testing.T) *database{
 		"mysql":    func(t *testing.T) *database { return mySQL(t).NewDatabase(t) },
 		"postgres": func(t *testing.T) *database { return postgres(t).NewDatabase(t) },
 	} {
-		filled := func(t *testing.T) *database {
-			return open(t).Run("CREATE TABLE t (id INT PRIMARY KEY, note TEXT); INSERT INTO t SELECT n - 1, REPEAT('x', 50) FROM %s", numbers(hangRows))
-		}
 		tests["from "+name] = func(t *testing.T) {
-			db := filled(t)
+			db := open(t).Run(create).Run(fill, numbers(hangRows))
 			reading(t, "Jdbc { "+db.Login()+", table_path = t }", db.URL, false)
 		}
 		for kind, key := range map[string]string{" by key": "PRIMARY KEY", " without a key": ""} {
@@ -154,11 +152,13 @@ func TestAServerThatHangsEndsTheJobWithNothingLost(t *testing.T) {
 				writing(t, jdbcSink(db, "table = t"), db.URL, idsIn(db))
 			}
 		}
-		if name == "mysql" {
-			tests["from a copy of mysql"] = func(t *testing.T) {
-				db := filled(t)
-				reading(t, fmt.Sprintf("MySQL-CDC { %s, database-names = [%s] }", db.Login(), db.Database), db.URL, true)
-			}
+	}
+	for _, part := range []string{"copy", "binlog"} {
+		tests["from mysql's "+part] = func(t *testing.T) {
+			db := testserver.Start(t, mySQLStarter(testserver.MySQL84)).NewDatabase(t).Run(create) // a binlog without the other cases' rows
+			start := map[string]string{"binlog": binlogEnd(db)}[part]
+			db.Run(fill, numbers(hangRows))
+			reading(t, fmt.Sprintf("MySQL-CDC { %s, table-names = [t]\n%s }", db.Login(), start), db.URL, true)
 		}
 	}
 	for name, open := range map[string]func(*testing.T) *database{
