@@ -81,15 +81,15 @@ func (p *pool) jobs(args ...string) *process {
 	return p.start(p.flags(append([]string{"jobs"}, args...)...)...)
 }
 
-// shows waits until a job's status is as wanted, and returns it.
-func (p *pool) shows(job, what string, holds func(status string) bool) string {
+// shows waits until a job's status is as wanted.
+func (p *pool) shows(job, what string, holds func(status string) bool) {
 	p.t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(300 * time.Millisecond) {
 		asked := p.jobs("status", job)
 		<-asked.ended
 		status := asked.stdout.String()
 		if holds(status) {
-			return status
+			return
 		}
 		if time.Now().After(deadline) || regexp.MustCompile(`(?m)^state: +failed`).MatchString(status) {
 			p.t.Fatalf("waited in vain for %s:\n%s%s", what, status, &asked.stderr)

@@ -14,7 +14,7 @@ import (
 // A worker of a pool may be paused with the folder's lock in hand, so its successor takes the lock away.
 // Such a holder has a folder of its own under holdersName, through which all its changes pass. The
 // successor removes that first, which the file system orders before or after each of them.
-const holdersName = "holders"
+const holdersName = "leaders" // the working copy of a remote state has a file "holders"
 
 // ErrReplaced says that another process has taken the job over.
 var ErrReplaced = errors.New("another worker has taken the job over")
