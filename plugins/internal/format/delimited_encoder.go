@@ -83,7 +83,7 @@ func (e *DelimitedEncoder) Load(b table.Batch) {
 		plain := c.text && !e.hasSpecial(v.Run())
 		switch {
 		case plain && e.allBare(v):
-			c.data, c.offsets = v.Strings()
+			c.keep(v)
 		case c.plain && !c.text:
 			c.spell(v, null, c.print)
 		default:

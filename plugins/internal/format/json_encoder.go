@@ -44,7 +44,7 @@ func (e *JSONEncoder) Load(b table.Batch) {
 		c, v := &e.columns[i], &vectors[i]
 		c.before = append(append(c.before[:0], quote...), c.prefix...)
 		if quote = ""; v.Type.ID == table.String && !v.HasNulls() && indexSpecial(v.Run()) == len(v.Run()) {
-			c.data, c.offsets = v.Strings()
+			c.keep(v)
 			quote = `"`
 		} else {
 			c.spell(v, jsonNull, c.print)

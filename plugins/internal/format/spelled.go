@@ -8,34 +8,40 @@ import (
 
 // spelled is the text of each value of a column. Encoders spell a batch a column at a time, and then join each row's pieces.
 type spelled struct {
-	// Value i is data[offsets[i]:offsets[i+1]]. These are the vector's own memory if its strings need no change.
-	data    []byte
-	offsets []int32
-
-	memory       []byte
-	offsetMemory []int32
+	// Value i is data[offsets[i]:offsets[i+1]]. data is the vector's own if its strings need no change, and else memory.
+	data, memory []byte
+	offsets      []int
 	present      []int32
+}
+
+// keep takes strings as they are.
+func (s *spelled) keep(v *table.Vector) {
+	data, offsets := v.Strings()
+	s.data, s.offsets = data, slices.Grow(s.offsets[:0], len(offsets))[:len(offsets)]
+	for i, offset := range offsets {
+		s.offsets[i] = int(offset)
+	}
 }
 
 func (s *spelled) at(row int) []byte { return s.data[s.offsets[row]:s.offsets[row+1]] }
 
-// spell calls print for the values that are not NULL.
-func (s *spelled) spell(v *table.Vector, null []byte, print func(dst []byte, v *table.Vector, row int) []byte) {
-	data, offsets, row := s.memory[:0], slices.Grow(s.offsetMemory[:0], v.Len()+1)[:v.Len()+1], 0
+// spell calls printValue for the values that are not NULL.
+func (s *spelled) spell(v *table.Vector, null []byte, printValue func(dst []byte, v *table.Vector, row int) []byte) {
+	data, offsets, row := s.memory[:0], slices.Grow(s.offsets[:0], v.Len()+1)[:v.Len()+1], 0
 	s.present = append(v.AppendPresent(s.present[:0]), int32(v.Len()))
 	for _, next := range s.present {
 		for ; row < int(next); row++ {
-			offsets[row] = int32(len(data))
+			offsets[row] = len(data)
 			if len(null) > 0 {
 				data = table.AppendValue(data, null)
 			}
 		}
-		if offsets[row] = int32(len(data)); row < v.Len() {
-			data = print(data, v, row)
+		if offsets[row] = len(data); row < v.Len() {
+			data = printValue(data, v, row)
 		}
 		row++
 	}
-	s.memory, s.offsetMemory = slices.Grow(data, table.ShortValue), offsets
+	s.memory = slices.Grow(data, table.ShortValue)
 	s.data, s.offsets = s.memory, offsets
 }
 

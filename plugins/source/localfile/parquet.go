@@ -158,6 +158,10 @@ func (t *fileTable) readParquet(ctx context.Context, f *file, w work, out sdk.Em
 	return withParquet(f, func(r *parquetfile.Reader) (err error) {
 		const firstBatchRows = 16 // until it is known how large rows are
 		s := parquetSplit{fileTable: t, file: f, batchRows: min(firstBatchRows, t.env.BatchRows)}
+		if w.From < w.To {
+			group := f.rowGroups[w.From]
+			s.batchRows = max(1, int(min(int64(s.batchRows), int64(t.env.BatchBytes)/max(group.Bytes/max(group.Rows, 1), 1))))
+		}
 		if s.places, err = match(t.table.Columns, r.Names()); err != nil {
 			return fmt.Errorf("%s: %w", f.path, err)
 		}
