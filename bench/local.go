@@ -69,7 +69,7 @@ func (b *bench) prepare(j fileJob) (job string, _ []contender, _ error) {
 	query := fmt.Sprintf("WITH orders AS (FROM %s) %s", j.from.scan(j.data, loose, j.infer), cmp.Or(j.query, "FROM orders"))
 	check := func(result string) func() error {
 		return func() error {
-			return j.same(query, fmt.Sprintf("WITH written AS (FROM %s) %s", j.to.scan(j.data, b.output(), false), cmp.Or(result, "FROM written")))
+			return same(query, fmt.Sprintf("WITH written AS (FROM %s) %s", j.to.scan(j.data, b.output(), false), cmp.Or(result, "FROM written")))
 		}
 	}
 	contenders := []contender{{"nexus run", func() (cost, error) { return b.commandLine(job) }, check(j.result)}}
@@ -85,23 +85,27 @@ func (b *bench) prepare(j fileJob) (job string, _ []contender, _ error) {
 	return job, contenders, nil
 }
 
-// same compares two queries' rows, whatever their order. The input never changes, so want is run only once.
-func (j fileJob) same(want, got string) error {
-	values := "t::VARCHAR" // the tools may give a query's result different types
-	if j.query == "" {
-		values = j.data.typedValues()
-	}
-	digest := func(query string) (string, error) { return digestOf(values, "("+query+") t") }
-	dir, err := toolcache.Once("data-digest", []string{values, want}, func(dir string) error {
-		sum, err := digest(want)
-		return cmp.Or(err, os.WriteFile(filepath.Join(dir, "sum"), []byte(sum), 0o644))
+// same compares two queries' rows, whatever their order, in the types of want. The input never changes, so want is run only once.
+func same(want, got string) error {
+	dir, err := toolcache.Once("data-digest", []string{want}, func(dir string) error {
+		described, err := duckdb.Query("DESCRIBE " + want)
+		if err != nil {
+			return err
+		}
+		var values []string
+		for _, c := range described.Rows {
+			values = append(values, fmt.Sprintf(`"%s"::%s`, c[0], c[1]))
+		}
+		sum, err := digestOf(strings.Join(values, ", "), "("+want+")")
+		return cmp.Or(err, os.WriteFile(filepath.Join(dir, "digest"), []byte(strings.Join(values, ", ")+"\n"+sum), 0o644))
 	})
 	if err != nil {
 		return err
 	}
-	wanted, readErr := os.ReadFile(filepath.Join(dir, "sum"))
-	written, err := digest(got)
-	if err = cmp.Or(err, readErr); err == nil && written != string(wanted) {
+	saved, readErr := os.ReadFile(filepath.Join(dir, "digest"))
+	values, wanted, _ := strings.Cut(string(saved), "\n")
+	written, err := digestOf(values, "("+got+")")
+	if err = cmp.Or(readErr, err); err == nil && written != wanted {
 		return fmt.Errorf("wrote %s, not %s", written, wanted)
 	}
 	return err

@@ -50,7 +50,7 @@ func main() {
 	b := &bench{only: regexp.MustCompile(""), tools: regexp.MustCompile("")}
 	flag.IntVar(&b.rows, "rows", 5_000_000, "rows in the large data set")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each tool, of which the median counts")
-	flag.DurationVar(&b.once, "once", 6*time.Second, "a tool whose first run takes longer runs only once")
+	flag.DurationVar(&b.once, "once", 4*time.Second, "a tool whose first run takes longer runs only once")
 	flag.DurationVar(&b.soakFor, "soak", 0, "only stream for this long, while sinks hang, and print what the job holds")
 	flag.StringVar(&b.page, "page", "", "put the tables into this Markdown file, in place of its section Figures")
 	flag.TextVar(b.only, "only", b.only, "run only the paths that match this pattern")

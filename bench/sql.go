@@ -73,7 +73,7 @@ func (b *bench) seaTunnelFiles(j fileJob, in string) contender {
 		return b.lessStart(in, func(in string) (cost, error) { return b.seaTunnel(job(in)) })
 	}, func() error {
 		want := fmt.Sprintf("WITH orders AS (FROM %s) SELECT id FROM (%s)", csvForm.scan(j.data, in, false), cmp.Or(j.query, "FROM orders"))
-		return fileJob{query: want}.same(want, "SELECT id FROM "+parquetForm.scan(j.data, b.output(), false))
+		return same(want, "SELECT id FROM "+parquetForm.scan(j.data, b.output(), false))
 	}}
 }
 

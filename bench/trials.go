@@ -67,7 +67,7 @@ func (b *bench) printers() ([]contender, error) {
 		return costOf(command.ProcessState, time.Since(start)), nil
 	}
 	check := func() error {
-		return fileJob{data: data}.same(all, fmt.Sprintf("SELECT unnest(from_json(line[instr(line, '{'):], '%s')) FROM read_csv(%s, delim = '\x01', quote = '', header = false, columns = {line: VARCHAR})",
+		return same(all, fmt.Sprintf("SELECT unnest(from_json(line[instr(line, '{'):], '%s')) FROM read_csv(%s, delim = '\x01', quote = '', header = false, columns = {line: VARCHAR})",
 			data.jsonShape(), duckdb.Quote(printed)))
 	}
 	return []contender{{"nexus run", run, check}, {"DuckDB", func() (cost, error) {
