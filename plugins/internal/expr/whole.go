@@ -42,12 +42,7 @@ func compareToConstant(holds [3]bool) wholeStep {
 	return func(out *table.Builder, a []*arg, rows int) {
 		column, limit := a[0], a[1]
 		compareInts := func(n int64) {
-			withInts(column, rows, func(values []int64) {
-				flags := out.Extend(rows)
-				for row, value := range values {
-					flags[row] = results[(boolInt(value > n)+boolInt(value >= n))&3]
-				}
-			})
+			withInts(column, rows, func(values []int64) { compareEach(out.Extend(rows), values, n, results) })
 		}
 		switch x, y := column.Type, limit.Type; {
 		case column.Constant || !limit.Constant:
@@ -58,18 +53,40 @@ func compareToConstant(holds [3]bool) wholeStep {
 				compareInts(n.small)
 			}
 		case x.ID == table.Double && y.ID == table.Double && !math.IsNaN(limit.Float(0)):
-			n, flags := limit.Float(0), out.Extend(rows)
-			for row, value := range column.doubles() { // NaN is above every number
-				flags[row] = results[(boolInt(!(value <= n))+boolInt(!(value < n)))&3]
-			}
+			compareEach(out.Extend(rows), column.doubles(), limit.Float(0), results)
 		case x.ID == table.String && holds[0] == holds[2]:
-			data, offsets := column.Strings()
-			sought, flags := string(limit.Bytes(0)), out.Extend(rows)
-			for row := range flags {
-				flags[row] = results[boolInt(string(data[offsets[row]:offsets[row+1]]) == sought)]
+			flags := out.Extend(rows)
+			clear(flags)
+			markEqual(flags, column, string(limit.Bytes(0)))
+			for row, equal := range flags {
+				flags[row] = results[equal&1]
 			}
 		}
 	}
+}
+
+// The loops are functions of their own because Go does not inline calls within a closure that it has inlined.
+
+// compareEach puts NaN above every number.
+func compareEach[T int64 | float64](flags []byte, values []T, limit T, results [4]byte) {
+	for row, value := range values[:len(flags)] {
+		flags[row] = results[(2-boolInt(value <= limit)-boolInt(value < limit))&3]
+	}
+}
+
+func markEqual(flags []byte, column *arg, sought string) {
+	data, offsets := column.Strings()
+	for row := range flags {
+		flags[row] |= byte(boolInt(string(data[offsets[row]:offsets[row+1]]) == sought))
+	}
+}
+
+func appendChosen(data []byte, ends []int32, columns []stringsOf, chosen []int32) []byte {
+	for row, choice := range chosen[:len(ends)] {
+		data = table.AppendValue(data, columns[choice].at(row))
+		ends[row] = int32(len(data))
+	}
+	return data
 }
 
 // mapInts is for a function of one argument whose results all fit.
@@ -175,14 +192,7 @@ func gatherAll(chosen []int32) wholeStep {
 		}
 		switch _, width := a[0].Fixed(); {
 		case out.Type.ID == table.String:
-			columns := allStrings(a)
-			out.FillStrings(rows, func(data []byte, ends []int32) []byte {
-				for row, choice := range chosen[:rows] {
-					data = table.AppendValue(data, columns[choice].at(row))
-					ends[row] = int32(len(data))
-				}
-				return data
-			})
+			out.FillStrings(rows, func(data []byte, ends []int32) []byte { return appendChosen(data, ends, allStrings(a), chosen) })
 		case width == 4:
 			gatherFixed[int32](out.Extend(rows), a, chosen)
 		case width == 8:
@@ -228,10 +238,7 @@ func amongFew(items []*node) wholeStep {
 		clear(flags)
 		for _, item := range items {
 			if item.ID == table.String {
-				data, offsets := a[0].Strings()
-				for row, sought := 0, string(item.value.Bytes(0)); row < rows; row++ {
-					flags[row] |= byte(boolInt(string(data[offsets[row]:offsets[row+1]]) == sought))
-				}
+				markEqual(flags, a[0], string(item.value.Bytes(0)))
 				continue
 			}
 			withInts(a[0], rows, func(values []int64) {
