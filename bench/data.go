@@ -106,14 +106,3 @@ func (d dataset) jsonShape() string {
 func (d dataset) digest(format, folder string) (string, error) {
 	return digestOf(d.typedValues(), d.scan(format, folder, false))
 }
-
-// conversion is a job from files to files. codec compresses its output, and infer leaves the types to be found.
-type conversion struct {
-	data            dataset
-	from, to, codec string
-	infer           bool
-}
-
-func (c conversion) job(in, out string) string {
-	return plainForms[c.from].sourceBlock(c.data, in, c.infer) + plainForms[c.to].sinkBlock(out)
-}

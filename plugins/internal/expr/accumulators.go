@@ -100,7 +100,7 @@ type counter struct{ cells[int64] }
 func (c *counter) add(groups []int32, signs []int64, values *arg) {
 	counts, nullable := c.of, values.HasNulls()
 	for row, group := range groups {
-		if group >= 0 && !(nullable && values.IsNull(row)) {
+		if group >= 0 && (!nullable || !values.IsNull(row)) {
 			counts[group] += signs[row]
 		}
 	}

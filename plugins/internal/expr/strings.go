@@ -68,11 +68,12 @@ func init() {
 func measure(size func([]byte) int) func(*call) *node {
 	return func(c *call) *node {
 		each := size
-		if c.args[0].ID != table.Bytes {
+		switch {
+		case c.args[0].ID != table.Bytes:
 			c.signature(text)
-		} else if c.Text == "LENGTH" {
+		case c.Text == "LENGTH":
 			each = func(s []byte) int { return len(s) }
-		} else if c.Text == "CHAR_LENGTH" {
+		case c.Text == "CHAR_LENGTH":
 			each = utf8.RuneCount // bytes need not be UTF-8
 		}
 		return c.apply(kernel{result: bigint, each: func(out *table.Builder, a []*arg, row int) error {

@@ -34,7 +34,7 @@ func storeInts(out *table.Builder, results []int64) {
 
 // exactArithmetic is for numbers that fit an int64 and need no scaling.
 func exactArithmetic(operator string, x, y table.Type) wholeStep {
-	if !fitsInt(x) || !fitsInt(y) || operator != "*" && x.Scale != y.Scale || operator == "/" && !(x.Integer() && y.Integer()) {
+	if !fitsInt(x) || !fitsInt(y) || operator != "*" && x.Scale != y.Scale || operator == "/" && (!x.Integer() || !y.Integer()) {
 		return nil
 	}
 	return func(out *table.Builder, a []*arg, rows int) {

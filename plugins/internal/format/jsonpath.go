@@ -123,6 +123,8 @@ func (f *JSONFinder) passOthers(name string) {
 			}
 		} else if n = scalar.CountDigits(value); n == 0 || n > 1 && value[0] == '0' {
 			return
+		} else if n+1 < len(value) && value[n] == '.' && value[n+1]-'0' <= 9 {
+			n += 1 + scalar.CountDigits(value[n+1:])
 		}
 		if n == len(value) || value[n] != ',' {
 			return
