@@ -167,7 +167,7 @@ func (p *pages) need(n int) error {
 		}
 		return err
 	}
-	if p.data, p.left = p.buffer[from-unread:], p.left-(len(p.buffer)-from); p.left < 0 {
+	if p.data, p.left = p.buffer[from-unread:], p.left-(len(p.buffer)-from); p.left < 0 || p.left == 0 && p.stream == nil && !p.snappy.ended() {
 		return errDamagedSnappy
 	}
 	return err

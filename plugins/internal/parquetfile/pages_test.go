@@ -79,7 +79,7 @@ func TestLargePagesPassThroughAWindow(t *testing.T) {
 	}
 }
 
-// FuzzSnappy damages a block. What the library still reads must come out the same, and nothing may panic.
+// FuzzSnappy damages a block. What is still read must come out as the library reads it, and nothing may panic.
 func FuzzSnappy(f *testing.F) {
 	random := rand.New(rand.NewPCG(1, 5))
 	data := mixedBytes(random, wholeSnappy+1)
@@ -90,7 +90,7 @@ func FuzzSnappy(f *testing.F) {
 		stored := bytes.Clone(intact)
 		copy(stored[3+int(at)%(len(stored)-3):], damage)
 		got, _, err := readBody(random, compress.Codecs.Snappy, stored, len(data))
-		if want, wantErr := s2.Decode(nil, stored); err == nil && wantErr == nil && !bytes.Equal(got, want) {
+		if want, wantErr := s2.Decode(nil, stored); err == nil && (wantErr != nil || !bytes.Equal(got, want)) {
 			t.Fatal("the bytes differ")
 		}
 	})

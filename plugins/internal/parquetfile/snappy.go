@@ -31,6 +31,8 @@ func (s *snappyStream) start(from *io.LimitedReader, size int) error {
 	return err
 }
 
+func (s *snappyStream) ended() bool { return s.literal == 0 && s.at == s.end && s.from.N == 0 }
+
 // ReadByte is for the size at the start of the block.
 func (s *snappyStream) ReadByte() (byte, error) {
 	var one [1]byte
