@@ -137,8 +137,11 @@ func TestDenseKeysGiveTheRowsOfAJoin(t *testing.T) {
 	input, want := rows.Batch(), append(want, "+I (null)|(null)")
 	onEachLookup(t, func(t *testing.T, db *database, plugin sdk.Plugin, create func(name, columns string)) {
 		create("d", "n BIGINT, v VARCHAR(99)")
-		for _, more := range []string{strings.Join(values, ","), "(7, 'no number')"} {
-			db.Run("INSERT INTO d VALUES %s", more)
+		for i, more := range []string{strings.Join(values, ","), "(7, 'no number')"} {
+			if db.Run("INSERT INTO d VALUES %s", more); i == 0 { // the table is dense too; in the slices, every key has a match
+				got := mustCollect(t, lookupJob(plugin.Name, db, "table-name = d, on = [n], lookup.cache-type = ALL"), input, input.Slice(1, 3), input.Slice(4, 6), input)
+				sdktest.Equal(t, "ALL", got, slices.Concat(want, want[1:3], want[4:6], want))
+			}
 			for _, cache := range caches[:2] {
 				got := mustCollect(t, lookupJob(plugin.Name, db, "table-name = d, on = [n], types { v = int }, lookup.cache-type = "+cache), input, input)
 				sdktest.Equal(t, cache, got, slices.Concat(want, want))

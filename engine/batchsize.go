@@ -10,7 +10,7 @@ import (
 // about each batch asks for a key once, however many rows have it. A stream keeps the usual size, since it
 // has a reader for each of its splits.
 func (j *Job) batchFactor(n *node) int {
-	const beforeAnAsker = 24
+	const beforeAnAsker = 32
 	if n.role == sdk.SourceRole && !j.Settings.Streaming() && n.feedsAnAsker() {
 		return beforeAnAsker
 	}

@@ -223,6 +223,22 @@ func (x *index) build(keyColumns int) (unique bool) {
 	return unique
 }
 
+// soleRows returns the row of each key if they are dense and each has just one, and otherwise nil.
+func (x *index) soleRows(keys *table.Vector) []int32 {
+	if x.dense == nil || keys.HasNulls() {
+		return nil
+	}
+	rows, dense := make([]int32, keys.Len()), x.dense
+	for i := range rows {
+		at := uint64(keys.Int(i) - x.least)
+		if at >= uint64(len(dense)) || dense[at].rows != 1 {
+			return nil
+		}
+		rows[i] = dense[at].first
+	}
+	return rows
+}
+
 // find sets the match of each key.
 func (x *index) find(keys table.Keys, matches []match) {
 	if x.dense != nil && !keys[0].HasNulls() {

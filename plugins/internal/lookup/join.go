@@ -13,6 +13,9 @@ import (
 	"nexus/table"
 )
 
+// mostAddedBytes is about the most that one batch gains.
+const mostAddedBytes = 16 << 20
+
 // join is a lookup bound to an input table.
 type join struct {
 	*Lookup
@@ -80,6 +83,13 @@ func (j *join) applyWindow(ctx context.Context, b table.Batch, out sdk.Output) e
 	if err != nil {
 		return err
 	}
+	if whole, ok := j.cache.(*wholeTable); ok {
+		if x := whole.loaded.Load(); x != nil && x.large == nil && x.bytesPerRow*b.Len() <= mostAddedBytes {
+			if rows := x.soleRows(keys.Vector(0)); rows != nil {
+				return j.emitWith(b, out, func(column int) arrow.Array { return x.gather(column, rows) })
+			}
+		}
+	}
 	matches := make([]match, b.Len())
 	if err := j.cache.find(ctx, keys, matches); err != nil {
 		return err
@@ -143,7 +153,6 @@ func (j *join) emitSeveral(b table.Batch, matches []match, out sdk.Output) error
 
 // emit takes at most one match for each row.
 func (j *join) emit(b table.Batch, matches []match, out sdk.Output) error {
-	const mostBytes = 16 << 20
 	size := 0
 	for _, m := range matches {
 		if m.rows > 0 {
@@ -151,7 +160,7 @@ func (j *join) emit(b table.Batch, matches []match, out sdk.Output) error {
 		}
 	}
 	// The source's batch may be many times the usual size, which does not suit what follows.
-	if middle := b.Len() / 2; (size > mostBytes || b.Len() > j.env.BatchRows || b.Size() > 2*j.env.BytesPerBatch(b.Table)) && b.Len() > 2 {
+	if middle := b.Len() / 2; (size > mostAddedBytes || b.Len() > j.env.BatchRows || b.Size() > 2*j.env.BytesPerBatch(b.Table)) && b.Len() > 2 {
 		if b.Kind(middle-1) == table.UpdateBefore {
 			middle++
 		}
@@ -160,50 +169,67 @@ func (j *join) emit(b table.Batch, matches []match, out sdk.Output) error {
 		}
 		return j.emit(b.Slice(middle, b.Len()), matches[middle:], out)
 	}
-	arrays := slices.Clip(b.Rows.Columns())
-	sole := matches[0].in
-	if slices.ContainsFunc(matches, func(m match) bool { return m.in != sole }) {
-		sole = nil
+	if in := matches[0].in; in != nil && !slices.ContainsFunc(matches, func(m match) bool { return m.in != in }) {
+		rows := make([]int32, len(matches))
+		for i, m := range matches {
+			rows[i] = m.first
+		}
+		return j.emitWith(b, out, func(column int) arrow.Array { return in.gather(column, rows) })
 	}
-	for i, c := range j.added {
-		arrays = append(arrays, gather(c.Type, len(j.key)+i, matches, sole))
+	return j.emitWith(b, out, func(column int) arrow.Array { return gather(j.added[column-len(j.key)].Type, column, matches) })
+}
+
+// emitWith adds the columns of the answers, by their position there.
+func (j *join) emitWith(b table.Batch, out sdk.Output, values func(column int) arrow.Array) error {
+	arrays := slices.Clip(b.Rows.Columns())
+	for i := range j.added {
+		arrays = append(arrays, values(len(j.key)+i))
 	}
 	b.Table, b.Rows = j.out, table.NewBatch(j.out, arrays, b.Len()).Rows
 	return out.Emit(b)
 }
 
-// gather is quicker where every match is in one answer, which in is then.
-func gather(t table.Type, column int, matches []match, in *answer) arrow.Array {
-	if in != nil && in.packed != nil && in.packed.fields[column].width > 0 {
-		return in.packed.gather(column, matches)
-	}
-	built := table.NewBuilder(t)
-	if in == nil || t.ID != table.String || in.columns[column].HasNulls() {
-		size := 0
-		for i := 0; i < len(matches) && t.ID == table.String; i++ {
-			if m := matches[i]; m.rows > 0 {
-				size += len(m.in.columns[column].Bytes(int(m.first)))
-			}
+func gather(t table.Type, column int, matches []match) arrow.Array {
+	built, size := table.NewBuilder(t), 0
+	for i := 0; i < len(matches) && t.ID == table.String; i++ {
+		if m := matches[i]; m.rows > 0 {
+			size += len(m.in.columns[column].Bytes(int(m.first)))
 		}
-		built.Reserve(len(matches), size)
-		for _, m := range matches {
-			if m.rows == 0 {
-				built.Null()
-			} else {
-				built.Copy(&m.in.columns[column], int(m.first))
-			}
+	}
+	built.Reserve(len(matches), size)
+	for _, m := range matches {
+		if m.rows == 0 {
+			built.Null()
+		} else {
+			built.Copy(&m.in.columns[column], int(m.first))
+		}
+	}
+	return built.Finish()
+}
+
+// gather is the quicker way for rows that are all of one answer.
+func (a *answer) gather(column int, rows []int32) arrow.Array {
+	if a.packed != nil && a.packed.fields[column].width > 0 {
+		return a.packed.gather(column, rows)
+	}
+	v := &a.columns[column]
+	built := table.NewBuilder(v.Type)
+	if v.Type.ID != table.String || v.HasNulls() {
+		built.Reserve(len(rows), 0)
+		for _, row := range rows {
+			built.Copy(v, int(row))
 		}
 		return built.Finish()
 	}
 	// All places are read before any value, so that the cache misses overlap.
-	values, offsets := in.columns[column].Strings()
-	spans, size := make([][2]int32, len(matches)), table.ShortValue
-	for row, m := range matches {
-		spans[row] = [2]int32(offsets[m.first:])
-		size += int(spans[row][1] - spans[row][0])
+	values, offsets := v.Strings()
+	spans, size := make([][2]int32, len(rows)), table.ShortValue
+	for i, row := range rows {
+		spans[i] = [2]int32(offsets[row:])
+		size += int(spans[i][1] - spans[i][0])
 	}
-	built.Reserve(len(matches), size)
-	built.FillStrings(len(matches), func(data []byte, ends []int32) []byte {
+	built.Reserve(len(rows), size)
+	built.FillStrings(len(rows), func(data []byte, ends []int32) []byte {
 		for row, span := range spans {
 			data = table.AppendValue(data, values[span[0]:span[1]])
 			ends[row] = int32(len(data))

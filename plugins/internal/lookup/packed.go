@@ -45,27 +45,27 @@ func pack(a *answer, first int) *packed {
 	return p
 }
 
-func (p *packed) gather(column int, matches []match) arrow.Array {
+func (p *packed) gather(column int, rows []int32) arrow.Array {
 	built, f := table.NewBuilder(table.Of(table.String)), p.fields[column]
 	// The lengths are read first, so that the misses overlap.
 	size := table.ShortValue
-	for _, m := range matches {
-		size += int(p.records[int(m.first)*p.width+f.at])
+	for _, row := range rows {
+		size += int(p.records[int(row)*p.width+f.at])
 	}
-	built.Reserve(len(matches), size)
-	built.FillStrings(len(matches), func(data []byte, ends []int32) []byte {
+	built.Reserve(len(rows), size)
+	built.FillStrings(len(rows), func(data []byte, ends []int32) []byte {
 		const half = table.ShortValue / 2 // which is copied without a call
 		records, width, end := p.records[f.at:], p.width, 0
 		data = data[:size]
-		for row, m := range matches {
-			value := records[int(m.first)*width:]
+		for i, row := range rows {
+			value := records[int(row)*width:]
 			if low, high := [half]byte(value[1:]), value[1+half:]; value[0] <= half {
 				*(*[half]byte)(data[end:]) = low
 			} else {
 				*(*[half]byte)(data[end:]), *(*[half]byte)(data[end+half:]) = low, [half]byte(high)
 			}
 			end += int(value[0])
-			ends[row] = int32(end)
+			ends[i] = int32(end)
 		}
 		return data[:end]
 	})
