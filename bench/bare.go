@@ -47,7 +47,7 @@ func inProcess(workers int, work func(worker int) error) timed {
 func (d dataset) half(which int) (string, error) {
 	dir, err := toolcache.Once("halves-"+d.table(), []string{d.folder("parquet")}, func(dir string) error {
 		const statement = `SET preserve_insertion_order = true; COPY (FROM %s LIMIT %d OFFSET %d) TO %s (FORMAT csv, HEADER false, DELIMITER '	', QUOTE '', NULLSTR '\N');`
-		scan := d.scan("parquet", d.folder("parquet"), false)
+		scan := d.scan("parquet", d.folder("parquet"))
 		_, err := duckdb.Query(fmt.Sprintf(statement, scan, d.rows/2, 0, duckdb.Quote(filepath.Join(dir, "0"))) +
 			fmt.Sprintf(statement, scan, d.rows, d.rows/2, duckdb.Quote(filepath.Join(dir, "1"))))
 		return err

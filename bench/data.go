@@ -89,8 +89,8 @@ func (d dataset) generate() (string, error) {
 var plainForms = map[string]form{"csv": csvForm, "json": jsonForm, "parquet": parquetForm}
 
 // scan is form.scan for one of the formats that generate writes.
-func (d dataset) scan(format, folder string, infer bool) string {
-	return plainForms[format].scan(d, folder, infer)
+func (d dataset) scan(format, folder string) string {
+	return plainForms[format].scan(d, folder, false)
 }
 
 func (d dataset) typedValues() string {
@@ -104,5 +104,5 @@ func (d dataset) jsonShape() string {
 
 // digest is the number of rows in a folder and a sum over all their values, whatever their order.
 func (d dataset) digest(format, folder string) (string, error) {
-	return digestOf(d.typedValues(), d.scan(format, folder, false))
+	return digestOf(d.typedValues(), d.scan(format, folder))
 }

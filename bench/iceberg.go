@@ -46,7 +46,7 @@ func (l lake) readers(d dataset) []bareClient {
 	return []bareClient{{"DuckDB, from the data files", func() (cost, error) {
 		target := filepath.Join(string(l), "copy")
 		defer os.RemoveAll(target)
-		return duck(fmt.Sprintf("COPY (FROM %s) TO %s (FORMAT parquet, PER_THREAD_OUTPUT true)", d.scan("parquet", filepath.Join(l.folder(d), "data"), false), duckdb.Quote(target)))
+		return duck(fmt.Sprintf("COPY (FROM %s) TO %s (FORMAT parquet, PER_THREAD_OUTPUT true)", d.scan("parquet", filepath.Join(l.folder(d), "data")), duckdb.Quote(target)))
 	}}}
 }
 
@@ -97,7 +97,7 @@ func (b *bench) icebergToIceberg() ([]contender, error) {
 	}
 	afresh := after(func() error { return b.load(tenRows(), columns, to.sink(data)) })
 	check := func() error {
-		want, err := duckdb.Query(digestQuery(data, data.scan("parquet", data.folder("parquet"), false)+" WHERE quantity * 10 > 100"))
+		want, err := duckdb.Query(digestQuery(data, data.scan("parquet", data.folder("parquet"))+" WHERE quantity * 10 > 100"))
 		if err != nil {
 			return err
 		}

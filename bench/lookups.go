@@ -73,7 +73,7 @@ func (l lookups) joined(name, plugin, options string) []contender {
 	return l.nexus(name, asItIs, always(l.copyJob()+fmt.Sprintf("transform { %s { %s, table-name = customers, on { customer_id = id } } }", plugin, options)), func() error {
 		id, _, _ := l.customer()
 		got, err := duckdb.Query(fmt.Sprintf(`SELECT count(*) FROM %s JOIN range(%d) r(n) ON customer_id = %s
-			WHERE name = 'customer ' || n AND tier = ['gold', 'silver', 'tin'][n %% 3 + 1]`, l.data.scan("parquet", l.output(), false), customerCount, id))
+			WHERE name = 'customer ' || n AND tier = ['gold', 'silver', 'tin'][n %% 3 + 1]`, l.data.scan("parquet", l.output()), customerCount, id))
 		if err == nil && got.Rows[0][0] != fmt.Sprint(l.data.rows) {
 			return fmt.Errorf("%s rows have their customer", got.Rows[0][0])
 		}

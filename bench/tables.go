@@ -89,7 +89,7 @@ func (m *manyTables) checker(digest func() (string, error)) func() error {
 func (m *manyTables) inFolders(pattern string) func() (string, error) {
 	return func() (string, error) {
 		folders := filepath.Join(m.output(), pattern)
-		got, err := duckdb.Query("SELECT count(DISTINCT parse_dirpath(filename)) FROM " + m.data.scan("parquet", folders, false))
+		got, err := duckdb.Query("SELECT count(DISTINCT parse_dirpath(filename)) FROM " + m.data.scan("parquet", folders))
 		if err != nil || got.Rows[0][0] != fmt.Sprint(m.count) {
 			return "", cmp.Or(err, fmt.Errorf("there are not %d tables", m.count))
 		}
