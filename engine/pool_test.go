@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -41,24 +41,49 @@ type roomful struct {
 	root    string
 	working sync.WaitGroup
 
-	mu    sync.Mutex
-	fates []fate
-	used  map[string]bool
+	mu     sync.Mutex
+	fates  []fate
+	shifts int
+}
+
+func newRoomful(t *testing.T, text string, plugins []sdk.Plugin) *roomful {
+	return &roomful{root: t.TempDir(), compile: func() *engine.Job {
+		file, _ := config.Parse("job.conf", []byte(text), config.Variables{})
+		job, _ := engine.Compile(file, plugins, "")
+		return job
+	}}
+}
+
+func (r *roomful) run(t *testing.T, rows int64) {
+	t.Helper()
+	job := r.compile()
+	store, err := checkpoint.Seize(t.Context(), r.root, job.ID)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	report, err := job.Run(t.Context(), engine.RunOptions{Store: store, Pool: r})
+	if r.working.Wait(); err != nil || !report.Finished || report.Total(sdk.SourceRole).Moved != rows || r.shifts == 0 {
+		t.Fatalf("%v after %+v in %d shifts", err, report.Tables, r.shifts)
+	}
 }
 
 func (*roomful) Workers(context.Context) ([]string, error) { return []string{"a", "b", "c"}, nil }
 
-func (r *roomful) fateOf(worker string, shift engine.Shift) (next fate) {
+func (r *roomful) fateOf(shift engine.Shift) (next fate) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.used[worker] = r.used[worker] || !shift.Greeting; !shift.Greeting && len(r.fates) > 0 {
+	if shift.Greeting {
+		return works
+	}
+	if r.shifts++; len(r.fates) > 0 {
 		next, r.fates = r.fates[0], r.fates[1:]
 	}
 	return next
 }
 
-func (r *roomful) Work(ctx context.Context, worker string, shift engine.Shift, recall <-chan struct{}, tell func(engine.ShiftState)) (engine.ShiftState, error) {
-	job, fate := r.compile(), r.fateOf(worker, shift)
+func (r *roomful) Work(ctx context.Context, _ string, shift engine.Shift, recall <-chan struct{}, tell func(engine.ShiftState)) (engine.ShiftState, error) {
+	job, fate := r.compile(), r.fateOf(shift)
 	term, err := checkpoint.JoinTerm(ctx, r.root, job.ID, shift.Term)
 	if err != nil || fate == isAbsent {
 		return engine.ShiftState{}, errors.Join(err, engine.ErrAbsent)
@@ -88,24 +113,11 @@ func TestNoRowIsLostOrDoubledWhateverBecomesOfAShift(t *testing.T) {
 			w, random := newWorld(), rand.New(rand.NewPCG(seed, 3))
 			text := fmt.Sprintf("env { job.mode = %s, checkpoint.interval = 1ms, job.retry.times = 0 }\nsource { Ranges {} }\nsink { Stager { name = each }, Stager { name = end } }",
 				[]string{"BATCH", "STREAMING"}[seed%2])
-			r := &roomful{root: t.TempDir(), used: map[string]bool{}, compile: func() *engine.Job {
-				file, _ := config.Parse("job.conf", []byte(text), config.Variables{})
-				job, _ := engine.Compile(file, w.plugins(), "")
-				return job
-			}}
-			for range seed {
+			r := newRoomful(t, text, w.plugins())
+			for range min(seed, engine.MostLosses-1) {
 				r.fates = append(r.fates, fate(random.IntN(int(fates))))
 			}
-			job := r.compile()
-			store, err := checkpoint.Seize(t.Context(), r.root, job.ID)
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer store.Close()
-			report, err := job.Run(t.Context(), engine.RunOptions{Store: store, Pool: r})
-			if r.working.Wait(); err != nil || !report.Finished || report.Total(sdk.SourceRole).Moved != allRows || !slices.Contains(slices.Collect(maps.Values(r.used)), true) {
-				t.Fatalf("%v after %+v on %v", err, report.Tables, r.used)
-			}
+			r.run(t, allRows)
 			for name, target := range w.targets {
 				published := slices.Compact(slices.Sorted(slices.Values(target.published)))
 				if len(published) != allRows || len(target.published) != allRows {
@@ -114,6 +126,50 @@ func TestNoRowIsLostOrDoubledWhateverBecomesOfAShift(t *testing.T) {
 			}
 		})
 	}
+}
+
+// lopsided has a first split that ends only after all the others.
+type lopsided struct {
+	rows *table.Table
+	left *atomic.Int64
+}
+
+func (l lopsided) Tables(context.Context, []*table.Table) ([]*table.Table, error) {
+	return []*table.Table{l.rows}, nil
+}
+
+func (l lopsided) Plan(_ context.Context, p sdk.Progress[int64]) (plan sdk.Plan[int64], _ error) {
+	for n := int64(0); p.First && n < lopsidedSplits; n++ {
+		plan.Add = append(plan.Add, sdk.Split[int64]{ID: fmt.Sprint(n), Work: n})
+	}
+	plan.Done = true
+	return plan, nil
+}
+
+const lopsidedSplits = 7
+
+func (lopsided) Portable(int64) bool { return true }
+
+func (l lopsided) Read(ctx context.Context, n int64, out sdk.Emitter[int64]) error {
+	for n == 0 && l.left.Load() > 1 {
+		if err := sdk.Sleep(ctx, time.Millisecond); err != nil {
+			return err
+		}
+	}
+	defer l.left.Add(-1)
+	return out.Emit(sdktest.Sample(l.rows, n, 1))
+}
+
+func TestAnIdleWorkerTakesSplitsThatAnotherHasNotBegun(t *testing.T) {
+	t.Parallel()
+	w, left := newWorld(), new(atomic.Int64)
+	left.Store(lopsidedSplits)
+	r := newRoomful(t, "env { parallelism = 1 }\nsource { Lopsided {} }\nsink { Stager { name = each } }", append(w.plugins(),
+		sdk.NewSource("Lopsided", "", func(struct{}, sdk.Env) (sdk.Source[int64], error) {
+			return lopsided{sdktest.Table("t", "id = bigint"), left}, nil
+		})))
+	r.run(t, lopsidedSplits)
+	sdktest.Equal(t, "rows", slices.Sorted(slices.Values(w.targets["each"].published)), []int64{0, 1, 2, 3, 4, 5, 6})
 }
 
 func TestAReplacedLeaderChangesNothing(t *testing.T) {
