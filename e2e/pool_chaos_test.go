@@ -34,7 +34,7 @@ func TestAPoolEndsEqualToItsSourcesAfterChaos(t *testing.T) {
 		"queue.conf": "env { " + env + " }\n" + m.source("schema { fields { id = int, round = int } }") +
 			"sink {\n" + jdbcSink(to, "table = latest, primary_keys = [id]") + "\n" + jdbcSink(to, "table = every") + "\n}",
 	})
-	p := newPool(m.workspace, testserver.Start(t, testserver.StartTemporal), 3)
+	p := newPool(m.workspace, testserver.Start(t, testserver.StartTemporal), 3, "4s")
 	capture, queue := p.detach(), p.detach("-c", "queue.conf")
 	p.shows(capture, "the plan", func(status string) bool { return strings.Contains(status, "MySQL-CDC stays on one worker") })
 	changes := &chaosTable{name: "a"}
@@ -53,6 +53,11 @@ func TestAPoolEndsEqualToItsSourcesAfterChaos(t *testing.T) {
 	}
 	arrives := func() {
 		t.Helper()
+		defer func() {
+			if t.Failed() {
+				t.Log(&p.jobs("status", queue).exits(0).stdout)
+			}
+		}()
 		p.workers[p.otherThan("")].has(to, "SELECT COUNT(*), MIN(round), MAX(round) FROM latest", fmt.Sprint(keys, "|", rounds, "|", rounds)).
 			has(to, "SELECT COUNT(*), COUNT(DISTINCT (id, round)) FROM every", fmt.Sprint(keys*rounds, "|", keys*rounds))
 	}
@@ -110,7 +115,7 @@ func TestAPausedWorkerCannotOverwriteNewerRows(t *testing.T) {
 	t.Parallel()
 	for name, to := range map[string]*database{"mysql": mySQL(t).NewDatabase(t), "postgres": postgres(t).NewDatabase(t)} {
 		from := mySQL(t).NewDatabase(t).Run("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 0)")
-		p := newPool(jobIn(t, cdcJob(following, from, "", jdbcSink(to, "table = t"))), sharedTemporal(t), 2)
+		p := newPool(jobIn(t, cdcJob(following, from, "", jdbcSink(to, "table = t"))), sharedTemporal(t), 2, "4s")
 		id := p.detach()
 		leader := p.leader(id)
 		p.workers[leader].mirrors(from, to, "SELECT * FROM t")
@@ -130,5 +135,30 @@ func TestAPausedWorkerCannotOverwriteNewerRows(t *testing.T) {
 		paused.signal(syscall.SIGCONT).says("no longer leading").stop()
 		expect(t, to, "SELECT v FROM t", "2")
 		p.jobs("stop", id).exits(0)
+	}
+}
+
+func TestRowsSpreadIntoEachServerAndBack(t *testing.T) {
+	tier.Long(t)
+	const rows = 4000
+	db, bucket, k, m := clickHouse(t).NewDatabase(t), onS3(t), onKafka(t, 4), newMQ(t, rocketMQ5(t))
+	m.create(2)
+	folder, warehouse := bucket.folder(t, nil), fmt.Sprintf("iceberg.catalog.config { type = rest, uri = %q, %s }, namespace = %s, table = t", s3(t).REST, s3(t).IcebergProperties(), newName("db"))
+	w := newWorkspace(t, manyFiles(8, rows/8))
+	w.env = append(s3(t).Env(), "XDG_CACHE_HOME="+w.path("cache"), "NEXUS_STATE_DIR="+newRemoteState())
+	p := newPool(w, sharedTemporal(t), 3)
+	for _, way := range [][2]string{
+		{k.sink(""), k.source(idSchema + "start_mode = earliest")},
+		{m.sink(""), m.source(idSchema + "start.mode = CONSUME_FROM_FIRST_OFFSET")},
+		{"sink { " + clickHouseBlock(db, "table = t") + " }", "source { " + clickHouseBlock(db, "table_path = "+db.Database+".t") + " }\n"},
+		{"sink { " + bucket.block("file_format_type = parquet, path = "+folder) + " }", "source { " + bucket.block("file_format_type = parquet, path = "+folder) + " }\n"},
+		{"sink { Iceberg { " + warehouse + " } }", "source { Iceberg { " + warehouse + " } }\n"},
+	} {
+		for _, job := range []string{fromFiles + way[0], way[1] + toFiles} {
+			testfiles.Write(t, p.dir, files{"job.conf": job})
+			p.submit().exits(0, "spreads over the workers", fmt.Sprint(rows, " written"))
+		}
+		p.wrote(span(1, rows))
+		p.forget("out")
 	}
 }

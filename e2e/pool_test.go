@@ -34,12 +34,14 @@ type pool struct {
 	*workspace
 	server *testserver.Temporal
 	name   string
+	// silence is short only where workers are to be lost.
+	silence string
 	// workers have joined, and are neither killed nor paused.
 	workers map[string]*process
 }
 
-func newPool(w *workspace, server *testserver.Temporal, workers int) *pool {
-	p := &pool{w, server, newName("pool"), map[string]*process{}}
+func newPool(w *workspace, server *testserver.Temporal, workers int, silence ...string) *pool {
+	p := &pool{w, server, newName("pool"), append(silence, "2m")[0], map[string]*process{}}
 	for range workers {
 		p.add()
 	}
@@ -54,7 +56,7 @@ var joined = regexp.MustCompile(`the worker (\S+) has joined`)
 
 func (p *pool) add(args ...string) (name string) {
 	p.t.Helper()
-	started := p.start(p.flags(append([]string{"worker", "--silence", "4s"}, args...)...)...).says("has joined")
+	started := p.start(p.flags(append([]string{"worker", "--silence", p.silence}, args...)...)...).says("has joined")
 	name = joined.FindStringSubmatch(started.stderr.String())[1]
 	p.workers[name] = started
 	p.t.Cleanup(func() {
@@ -149,7 +151,7 @@ func TestAPoolRunsListsAndRepeatsBatchJobs(t *testing.T) {
 	left, _ := filepath.Glob(p.path("state/*"))
 	sdktest.Equal(t, "state", left, []string{p.path("state/.pool")})
 	p.shows("job", "the end", regexp.MustCompile(`state: +finished`).MatchString)
-	p.jobs("list").exits(0, "job-", "finished")
+	p.workers[p.otherThan("")].until("the list", func() bool { return strings.Contains(p.jobs("list").exits(0, "job-").stdout.String(), "finished") })
 	p.jobs("resume", "job").exits(1, "nothing to resume")
 	p.jobs("status", "nothing").exits(1, "has no job")
 

@@ -39,7 +39,8 @@ type shift struct {
 	reported int64
 }
 
-func (m *member) reading() bool { return m.shift != nil && !m.shift.Greeting }
+// reading reports whether it may have rows that are in no report.
+func (m *member) reading() bool { return m.load() > 0 }
 
 func (m *member) has(wanted func(dealt) bool) bool {
 	return m.shift != nil && slices.ContainsFunc(m.shift.splits, wanted)
@@ -141,7 +142,7 @@ func (c *crew) end(m *member, state ShiftState, err error) {
 		}
 	case s.Greeting && failure != nil && c.refusal == nil:
 		c.refusal = failure
-	case s.Greeting:
+	case len(s.splits) == 0:
 	case failure != nil && !absent:
 		c.halted, c.strayed = true, c.strayed || err != nil
 		c.worker.fail(failure)

@@ -15,7 +15,8 @@ type Report struct {
 	// Earlier is how many of the rows read were read before this start.
 	Earlier int64
 	Elapsed time.Duration
-	// Finished says that the run is over, and not just stopped.
+	// Run is the run's random id. Finished says that it is over, and not just stopped.
+	Run      string
 	Finished bool
 	// Status has what was measured of this start.
 	Status *Status

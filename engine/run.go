@@ -81,6 +81,7 @@ func (r *run) retrying(stop context.Context, fresh bool) error {
 		epoch, start := record.Epoch, time.Now()
 		err = r.attempt(stop, record)
 		_, stale := errors.AsType[sdk.StaleError](err)
+		unattended := r.pool != nil && r.resumed // a new leader starts with nobody there to try again
 		switch fresh = fresh && !r.underWay; {
 		case stale && r.resumed && epoch == 0 && !r.underWay:
 			fresh = true // no checkpoint was taken, so there is no progress to protect
@@ -98,7 +99,7 @@ func (r *run) retrying(stop context.Context, fresh bool) error {
 				return err
 			}
 			continue
-		case err == nil, !r.underWay, !worthRetrying(err), stop.Err() != nil:
+		case err == nil, !r.underWay && !unattended, !worthRetrying(err), stop.Err() != nil:
 			return r.explainStop(stop, err)
 		}
 		if saved, loadErr := r.store.Load(); loadErr == nil && saved != nil && saved.Epoch != epoch {
@@ -174,7 +175,7 @@ func (r *run) attempt(stop context.Context, record *checkpoint.Record) error {
 	}
 	if err == nil || errors.Is(err, ErrInterrupted) {
 		r.report.count(p, record)
-		r.report.Finished = record.Final
+		r.report.Run, r.report.Finished = record.Run, record.Final
 	}
 	if err != nil && a.coordinator != nil && a.coordinator.Started {
 		a.tidyUp(context.WithoutCancel(stop))

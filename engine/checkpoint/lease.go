@@ -22,7 +22,15 @@ const beat, giveUpAfter, takeOverAfter = 2 * time.Second, 15 * time.Second, 20 *
 
 const poolHolder = "a pool's worker, "
 
-var errLeaseLost = sdk.Permanent(errors.New("this process has lost its hold on the job's state, so another may be running the job; if none is, start it again"))
+var errLeaseLost = sdk.Permanent(leaseLost{})
+
+type leaseLost struct{}
+
+func (leaseLost) Error() string {
+	return "this process has lost its hold on the job's state, so another may be running the job; if none is, start it again"
+}
+
+func (leaseLost) Unwrap() error { return ErrReplaced }
 
 // owned is an object that only its holder can replace. Its first line names the holder, and the write.
 type owned struct {

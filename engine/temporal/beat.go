@@ -23,6 +23,8 @@ type pulse struct {
 	held context.Context
 	// cancelled is closed when the activity is asked to end.
 	cancelled chan struct{}
+	// answered is closed when Temporal has taken a first beat.
+	answered chan struct{}
 	// now asks for a beat at once.
 	now     chan struct{}
 	lose    context.CancelCauseFunc
@@ -31,9 +33,10 @@ type pulse struct {
 
 func startPulse[D any](ctx context.Context, w *Worker, details func() D) *pulse {
 	info := activity.GetInfo(ctx)
-	p := &pulse{cancelled: make(chan struct{}), now: make(chan struct{}, 1)}
+	p := &pulse{cancelled: make(chan struct{}), answered: make(chan struct{}), now: make(chan struct{}, 1)}
 	p.held, p.lose = context.WithCancelCause(ctx)
 	cancel := sync.OnceFunc(func() { close(p.cancelled) })
+	answer := sync.OnceFunc(func() { close(p.answered) })
 	p.beatNow()
 	p.beating.Go(func() {
 		for heard := time.Now(); p.held.Err() == nil; {
@@ -53,6 +56,7 @@ func startPulse[D any](ctx context.Context, w *Worker, details func() D) *pulse 
 				fallthrough
 			case err == nil:
 				heard = sent
+				answer()
 			case forgotten:
 				p.lose(checkpoint.ErrReplaced)
 			case time.Since(heard) >= info.HeartbeatTimeout:
@@ -61,6 +65,15 @@ func startPulse[D any](ctx context.Context, w *Worker, details func() D) *pulse 
 		}
 	})
 	return p
+}
+
+// confirm fails for a task that has long been given to another, as one has that a paused worker finds when it wakes.
+func (p *pulse) confirm() error {
+	select {
+	case <-p.answered:
+	case <-p.held.Done():
+	}
+	return context.Cause(p.held)
 }
 
 func (p *pulse) beatNow() {

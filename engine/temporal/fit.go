@@ -151,6 +151,9 @@ func savedRun(record *checkpoint.Record, err error) (string, error) {
 func (w *Worker) tidy(ctx context.Context, t tidying) error {
 	const mostTidyTries = 20
 	c := t.Charter
+	if err := ctx.Err(); err != nil { // a paused worker has found it on waking
+		return err
+	}
 	if t.Finished || t.Leaderless {
 		if err := w.seesState(ctx, c); err != nil && activity.GetInfo(ctx).Attempt < mostTidyTries { // an earlier try may have ended unheard
 			return err
@@ -179,7 +182,7 @@ func (w *Worker) settle(ctx context.Context, t tidying) (err error) {
 		return term.End(ctx, true, false)
 	}
 	record, err := store.Load()
-	if record == nil || !record.Final {
+	if record == nil || record.Run != t.Run {
 		return err
 	}
 	return store.Clear()

@@ -36,6 +36,9 @@ func (w *Worker) lead(ctx context.Context, c charter) (Outcome, error) {
 	l.losses = last.Losses + 1
 	p := startPulse(ctx, w, l.progress)
 	defer p.stop()
+	if err := p.confirm(); err != nil {
+		return Outcome{}, err
+	}
 	store, err := checkpoint.Seize(p.held, w.stateDirOf(c.submission), c.ID)
 	if err != nil && activity.GetInfo(ctx).Attempt == 1 && p.held.Err() == nil {
 		return Outcome{Failure: engine.NewFailure(err)}, nil
@@ -60,7 +63,7 @@ func (w *Worker) lead(ctx context.Context, c charter) (Outcome, error) {
 	outcome := Outcome{Finished: report.Finished && err == nil, Streaming: job.Settings.Streaming(), Report: abridged(report), Progress: l.progress()}
 	switch {
 	case outcome.Finished:
-	case held.Err() != nil, errors.Is(err, checkpoint.ErrReplaced):
+	case held.Err() != nil, err != nil && wasSeized(store):
 		err = errors.Join(context.Cause(held), checkpoint.ErrReplaced)
 		l.log.Warn("no longer leading: another worker takes the job over")
 		return Outcome{}, err
@@ -74,6 +77,12 @@ func (w *Worker) lead(ctx context.Context, c charter) (Outcome, error) {
 	}
 	l.log.Info("no longer leading: the job has ended")
 	return outcome, nil
+}
+
+// wasSeized is for after a failure, which can have any form if that was its cause.
+func wasSeized(store checkpoint.Store) bool {
+	_, err := store.Load()
+	return errors.Is(err, checkpoint.ErrReplaced)
 }
 
 // leader is one worker's time at the head of a job.

@@ -72,6 +72,7 @@ type Outcome struct {
 type tidying struct {
 	Charter  charter `json:"charter"`
 	Finished bool    `json:"finished,omitempty"`
+	Run      string  `json:"run,omitempty"`
 	// Leaderless says that the last leader fell silent, so that its shifts may still be going.
 	Leaderless bool `json:"leaderless,omitempty"`
 }
@@ -143,7 +144,7 @@ func withCharter(ctx workflow.Context, s submission, run func(charter) (Outcome,
 	}
 	after, _ := workflow.NewDisconnectedContext(ctx)
 	after = workflow.WithActivityOptions(after, short)
-	_ = workflow.ExecuteActivity(after, tidyActivity, tidying{found.Charter, outcome.Finished, err != nil}).Get(after, nil) // the next start copes
+	_ = workflow.ExecuteActivity(after, tidyActivity, tidying{found.Charter, outcome.Finished, outcome.Report.Run, err != nil}).Get(after, nil) // the next start copes
 	switch {
 	case ctx.Err() != nil && (outcome.Failure == nil && !outcome.Finished || s.Cron != ""): // only this ends a cron job
 		return outcome, temporal.NewCanceledError(outcome)
