@@ -104,7 +104,7 @@ func (l *Lookup) ask(ctx context.Context, wanted Wanted) (found *index, err erro
 		return nil, fmt.Errorf("cannot read %s: %w", l.whole.Name, err)
 	}
 	if found = newIndex(rows.Batch(), len(l.on)); wanted.Range == nil && wanted.Keys.Len() == 0 {
-		found.packed = pack(found.answer, len(l.on))
+		found.packed, found.counted = pack(found.answer, len(l.on)), found.isCounted()
 	}
 	return found, nil
 }
@@ -154,6 +154,8 @@ type span struct{ first, rows int32 }
 // index finds the rows of an answer by their key.
 type index struct {
 	*answer
+	// counted says that the keys go up by one from row to row, as ids often do.
+	counted bool
 	byBytes map[string]span
 	// A key of one integer is found by its value, in byNumber, or where the values are dense, at its distance from least.
 	byNumber map[int64]span
@@ -223,6 +225,15 @@ func (x *index) build(keyColumns int) (unique bool) {
 	return unique
 }
 
+func (x *index) isCounted() bool {
+	for at, s := range x.dense {
+		if s.rows != 1 || int(s.first) != at {
+			return false
+		}
+	}
+	return x.dense != nil
+}
+
 // soleRows returns the row of each key if they are dense and each has just one, and otherwise nil.
 func (x *index) soleRows(keys *table.Vector) []int32 {
 	if x.dense == nil || keys.HasNulls() {
@@ -231,10 +242,16 @@ func (x *index) soleRows(keys *table.Vector) []int32 {
 	rows, dense := make([]int32, keys.Len()), x.dense
 	for i := range rows {
 		at := uint64(keys.Int(i) - x.least)
-		if at >= uint64(len(dense)) || dense[at].rows != 1 {
+		switch {
+		case at >= uint64(len(dense)):
 			return nil
+		case x.counted: // which saves a miss of the processor's cache
+			rows[i] = int32(at)
+		case dense[at].rows != 1:
+			return nil
+		default:
+			rows[i] = dense[at].first
 		}
-		rows[i] = dense[at].first
 	}
 	return rows
 }

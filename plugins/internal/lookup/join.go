@@ -86,7 +86,7 @@ func (j *join) applyWindow(ctx context.Context, b table.Batch, out sdk.Output) e
 	if whole, ok := j.cache.(*wholeTable); ok {
 		if x := whole.loaded.Load(); x != nil && x.large == nil && x.bytesPerRow*b.Len() <= mostAddedBytes {
 			if rows := x.soleRows(keys.Vector(0)); rows != nil {
-				return j.emitWith(b, out, func(column int) arrow.Array { return x.gather(column, rows) })
+				return j.emitWith(b, out, x.gatherer(rows))
 			}
 		}
 	}
@@ -174,7 +174,7 @@ func (j *join) emit(b table.Batch, matches []match, out sdk.Output) error {
 		for i, m := range matches {
 			rows[i] = m.first
 		}
-		return j.emitWith(b, out, func(column int) arrow.Array { return in.gather(column, rows) })
+		return j.emitWith(b, out, in.gatherer(rows))
 	}
 	return j.emitWith(b, out, func(column int) arrow.Array { return gather(j.added[column-len(j.key)].Type, column, matches) })
 }
@@ -207,11 +207,21 @@ func gather(t table.Type, column int, matches []match) arrow.Array {
 	return built.Finish()
 }
 
-// gather is the quicker way for rows that are all of one answer.
-func (a *answer) gather(column int, rows []int32) arrow.Array {
-	if a.packed != nil && a.packed.fields[column].width > 0 {
-		return a.packed.gather(column, rows)
+// gatherer is the quicker way for rows that are all of one answer.
+func (a *answer) gatherer(rows []int32) func(column int) arrow.Array {
+	var taken *packed
+	if a.packed != nil && a.packed.width > 0 {
+		taken = a.packed.take(rows)
 	}
+	return func(column int) arrow.Array {
+		if taken != nil && taken.fields[column].width > 0 {
+			return taken.column(column, len(rows))
+		}
+		return a.gather(column, rows)
+	}
+}
+
+func (a *answer) gather(column int, rows []int32) arrow.Array {
 	v := &a.columns[column]
 	built := table.NewBuilder(v.Type)
 	if v.Type.ID != table.String || v.HasNulls() {

@@ -45,24 +45,33 @@ func pack(a *answer, first int) *packed {
 	return p
 }
 
-func (p *packed) gather(column int, rows []int32) arrow.Array {
-	built, f := table.NewBuilder(table.Of(table.String)), p.fields[column]
-	// The lengths are read first, so that the misses overlap.
-	size := table.ShortValue
-	for _, row := range rows {
-		size += int(p.records[int(row)*p.width+f.at])
+// take copies some records into their order, in one loop whose misses overlap. Each column then reads them in turn.
+func (p *packed) take(rows []int32) *packed {
+	const size = table.ShortValue
+	records, width := p.records, p.width
+	taken := make([]byte, len(rows)*width+size)
+	for i, row := range rows {
+		from, to := (*[size]byte)(records[int(row)*width:]), (*[size]byte)(taken[i*width:])
+		*(*[halfRecord]byte)(to[:]), *(*[halfRecord]byte)(to[halfRecord:]) = [halfRecord]byte(from[:]), [halfRecord]byte(from[halfRecord:])
 	}
-	built.Reserve(len(rows), size)
-	built.FillStrings(len(rows), func(data []byte, ends []int32) []byte {
-		const half = table.ShortValue / 2 // which is copied without a call
+	return &packed{taken, width, p.fields}
+}
+
+// halfRecord is copied without a call.
+const halfRecord = table.ShortValue / 2
+
+// column returns the values of the first rows records.
+func (p *packed) column(column, rows int) arrow.Array {
+	built, f := table.NewBuilder(table.Of(table.String)), p.fields[column]
+	size := rows*(f.width-1) + table.ShortValue
+	built.Reserve(rows, size)
+	built.FillStrings(rows, func(data []byte, ends []int32) []byte {
 		records, width, end := p.records[f.at:], p.width, 0
 		data = data[:size]
-		for i, row := range rows {
-			value := records[int(row)*width:]
-			if low, high := [half]byte(value[1:]), value[1+half:]; value[0] <= half {
-				*(*[half]byte)(data[end:]) = low
-			} else {
-				*(*[half]byte)(data[end:]), *(*[half]byte)(data[end+half:]) = low, [half]byte(high)
+		for i := range ends[:rows] {
+			value := records[i*width:]
+			if *(*[halfRecord]byte)(data[end:]) = [halfRecord]byte(value[1:]); value[0] > halfRecord {
+				*(*[halfRecord]byte)(data[end+halfRecord:]) = [halfRecord]byte(value[1+halfRecord:])
 			}
 			end += int(value[0])
 			ends[i] = int32(end)
