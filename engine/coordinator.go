@@ -193,10 +193,7 @@ func (c *Coordinator) afterCut(cut Cut) {
 }
 
 func (c *Coordinator) apply(cut Cut) {
-	marks := map[markKey]Mark{}
-	for _, m := range cut.Marks {
-		marks[markKey{m.Source, m.Split.ID}] = m
-	}
+	marks := cut.lastMarks()
 	for id, source := range c.Record.Sources {
 		var open, moved []checkpoint.Split
 		for _, split := range source.Open {

@@ -169,9 +169,11 @@ func (c *crew) halt(ctx context.Context) error {
 	for _, m := range c.members {
 		m.recall()
 	}
-	return await(ctx, &c.changed, func() bool {
-		return !slices.ContainsFunc(slices.Collect(maps.Values(c.members)), (*member).reading)
-	})
+	return await(ctx, &c.changed, func() bool { return !c.anyReading() })
+}
+
+func (c *crew) anyReading() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.members)), (*member).reading)
 }
 
 // dismiss ends the shifts of an attempt that is over, and reports whether all of them are known to have ended.
@@ -180,7 +182,7 @@ func (c *crew) dismiss() (quiet bool) {
 	ctx, cancel := context.WithTimeout(c.ctx, patience)
 	defer cancel()
 	c.mu.Lock()
-	if slices.ContainsFunc(slices.Collect(maps.Values(c.members)), (*member).reading) {
+	if c.anyReading() {
 		_ = checkpoint.Post(ctx, c.term, abandonName, true) // else the end of the term stops them
 	}
 	quiet = c.halt(ctx) == nil && !c.strayed

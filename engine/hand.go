@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
@@ -64,7 +63,7 @@ func (h *Hand) Work(ctx context.Context, shift Shift, recall <-chan struct{}, te
 	go func() {
 		select {
 		case <-recall:
-			if unwanted, _ := h.term.Has(ctx, abandonName); unwanted || shift.Greeting { // else the end of the term does it
+			if unwanted, _ := h.term.Has(ctx, abandonName); unwanted { // else the end of the term does it
 				abandon(errStopped)
 			}
 		case <-ctx.Done():
@@ -91,7 +90,7 @@ func (h *Hand) open(ctx context.Context, number int) (err error) {
 		return err
 	}
 	p, problems := h.job.openPipeline(surroundings{
-		resumed: true, warn: func(*sdk.Problem) {}, log: h.log, stdout: cmp.Or(h.stdout, io.Discard), stateDir: h.term.Folder(), fence: h.term.Fence(),
+		resumed: true, warn: func(*sdk.Problem) {}, log: h.log, stdout: h.stdout, stateDir: h.term.Folder(), fence: h.term.Fence(),
 	})
 	if h.pipeline, h.briefed = p, number; problems.Failed() {
 		return problems
@@ -115,10 +114,9 @@ func (h *Hand) bindSource(ctx context.Context, s *stage, state *checkpoint.Sourc
 		return err
 	}
 	// The sinks were made to fit the leader's versions. A reader that emits another fails.
-	s.flows = slices.DeleteFunc(s.flows, func(f *flow) bool {
-		s.outdated = s.outdated || !slices.ContainsFunc(state.Tables, f.table.Same)
-		return !slices.ContainsFunc(state.Tables, f.table.Same)
-	})
+	bound := len(s.flows)
+	s.flows = slices.DeleteFunc(s.flows, func(f *flow) bool { return !slices.ContainsFunc(state.Tables, f.table.Same) })
+	s.outdated = len(s.flows) < bound
 	if reason := h.pipeline.whyOneWorker(s, false); reason != "" {
 		return s.fail(fmt.Errorf("it can no longer be spread: %s", reason))
 	}

@@ -90,10 +90,7 @@ func (c *crew) accept(s *shift, name string, r report) {
 	defer c.mu.Unlock()
 	c.reports = append(c.reports, postedReport{name, r.Cut})
 	s.reported += c.job.watch.addCounts(c.pipeline, r.Cut.Counts)
-	marks := map[markKey]Mark{}
-	for _, m := range r.Cut.Marks {
-		marks[markKey{m.Source, m.Split.ID}] = m
-	}
+	marks := r.Cut.lastMarks()
 	var left []dealt
 	for _, split := range s.splits {
 		m, marked := marks[markKey{split.source, split.ID}]

@@ -83,6 +83,15 @@ type Cut struct {
 	Memories  map[string]checkpoint.Memory `json:"memories,omitempty"`
 }
 
+// lastMarks has the newest of each split.
+func (c Cut) lastMarks() map[markKey]Mark {
+	marks := map[markKey]Mark{}
+	for _, m := range c.Marks {
+		marks[markKey{m.Source, m.Split.ID}] = m
+	}
+	return marks
+}
+
 // Mark is how far a split has got.
 type Mark struct {
 	Source string           `json:"source"`
